@@ -1,0 +1,62 @@
+"""Small array helpers that several layers share."""
+
+import numpy as np
+
+
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
+def aligned(size: int, *, zero: bool = True) -> np.ndarray:
+    """A float32 array that starts on a cache line."""
+    room = (np.zeros if zero else np.empty)(size + 16, np.float32)
+    skip = -room.__array_interface__["data"][0] % 64 // 4
+    return room[skip : skip + size]
+
+
+def offsets_of(counts: np.ndarray) -> np.ndarray:
+    """Where each run starts, and where the last ends."""
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def runs(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """``range(start, start + count)`` for each start, joined."""
+    offsets = offsets_of(counts)
+    indices = np.repeat(starts - offsets[:-1], counts)
+    indices += np.arange(len(indices))
+    return indices
+
+
+def changes(values: np.ndarray) -> np.ndarray:
+    """True where a value differs from the one before it, and at the start."""
+    changed = np.ones(len(values), bool)
+    changed[1:] = values[1:] != values[:-1]
+    return changed
+
+
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """``np.unique`` for integers by sorting, which is several times faster than its hashing."""
+    keys = np.sort(keys)
+    return keys[changes(keys)]
+
+
+def find(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """The position in ``among`` of each wanted value, or -1."""
+    if not len(among):
+        return np.full(len(wanted), -1)
+    order = np.argsort(among, kind="stable")
+    found = order[np.minimum(np.searchsorted(among[order], wanted), len(among) - 1)]
+    return np.where(among[found] == wanted, found, -1)
+
+
+def spans(offsets: np.ndarray, items: int, rows: int) -> list[slice]:
+    """Consecutive slices of at most ``rows`` runs that hold about ``items`` items at most."""
+    cuts, start, count = [], 0, len(offsets) - 1
+    while start < count:
+        stop = int(offsets.searchsorted(offsets[start] + items, side="right")) - 1
+        stop = min(max(stop, start + 1), start + rows, count)
+        cuts.append(slice(start, stop))
+        start = stop
+    return cuts

@@ -1,0 +1,67 @@
+"""How every kernel is compiled and cached."""
+
+import contextlib
+import functools
+import zlib
+from collections.abc import Callable
+from importlib import resources
+from typing import Any
+
+import numba
+from numba import types
+from numba.core.compiler_lock import global_compiler_lock
+
+# Kernels release the GIL and run on a thread pool, because numba's own ``parallel=True`` ends
+# the process on concurrent calls or after a fork. They allocate nothing, so they need no
+# reference counting either.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
+# numba's cache watches only a kernel's own file, so the vector operations go into its name.
+_SIMD = zlib.crc32(resources.files(__package__).joinpath("simd.py").read_bytes())
+
+integer = types.int64
+
+
+def reads(dtype: str, ndim: int = 1) -> Any:
+    """The type of a contiguous array that the kernel only reads."""
+    return types.Array(getattr(types, dtype), ndim, "C", readonly=True)
+
+
+def writes(dtype: str, ndim: int = 1) -> Any:
+    """The type of a contiguous array that the kernel fills."""
+    return types.Array(getattr(types, dtype), ndim, "C")
+
+
+def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile at the first call, for these argument types only, through the cache if it works."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        constants = [cell.cell_contents for cell in function.__closure__ or ()]
+        function.__qualname__ = "_".join(map(str, [function.__name__, _SIMD, *constants]))
+        compiled: list[Any] = []
+
+        @functools.wraps(function)
+        def call(*values: Any) -> Any:
+            if not compiled:
+                with global_compiler_lock:
+                    if not compiled:
+                        compiled.append(_compile(function, arguments))
+            return compiled[0](*values)
+
+        return call
+
+    return decorate
+
+
+def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    try:
+        return numba.njit([arguments], cache=True, **_OPTIONS)(function)
+    except Exception:  # no folder is writable, or the cache is damaged and fails to unpickle
+        with contextlib.suppress(RuntimeError, OSError):
+            numba.njit(cache=True)(function).recompile()  # empties it, for the next run to refill
+        return numba.njit([arguments], **_OPTIONS)(function)

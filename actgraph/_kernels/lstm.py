@@ -1,0 +1,173 @@
+"""The LSTM, forwards and backwards, over many histories at once.
+
+A row of state is six blocks of ``units`` numbers: the gates i, f, c and o, the cell, and the
+output. Rows come longest history first. Each joins at its first window that holds an edge, with
+the state that padding alone leads to, which is the same for everyone.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from actgraph._arrays import aligned, round_up
+from actgraph._kernels.dense import pack, whole_tiles
+from actgraph._kernels.jit import kernel, reads, writes
+from actgraph._kernels.simd import (
+    LANES,
+    PANEL,
+    ROWS,
+    flush,
+    fma,
+    load,
+    multiply,
+    sigmoid,
+    splat,
+    store,
+    tanh,
+)
+
+
+class Lstm:
+    """Keras's LSTM weights, padded to whole vectors and packed for both directions."""
+
+    def __init__(self, inputs: np.ndarray, recurrent: np.ndarray, bias: np.ndarray) -> None:
+        self.units = len(recurrent)
+        self.padded = round_up(self.units, LANES)
+
+        def widen(matrix: np.ndarray, rows: int) -> np.ndarray:
+            gates = np.zeros((rows, 4, self.padded), np.float32)
+            gates[: len(matrix), :, : self.units] = matrix.reshape(len(matrix), 4, self.units)
+            return gates.reshape(rows, -1)
+
+        self.inputs = pack(widen(inputs, len(inputs)))
+        self.recurrent = pack(widen(recurrent, self.units))
+        self.bias = widen(bias[None], 1)[0]
+        both = [widen(recurrent, self.padded), widen(inputs, round_up(len(inputs), LANES))]
+        self.transposed = pack(np.concatenate(both).T)
+
+    def padding_states(self, features: np.ndarray) -> np.ndarray:
+        """The state before each window, and after the last, given an empty history's features."""
+        blank = np.zeros((len(features) + 1, 6 * self.padded), np.float32)
+        _, (tape, _) = self.forward(features[None], np.zeros(1, np.int64), blank, record=True)
+        return tape[:, 0].copy()
+
+    def forward(
+        self, features: np.ndarray, first: np.ndarray, padding: np.ndarray, *, record: bool
+    ) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+        """The last output for ``(rows, windows, filters)`` features, and what ``backward`` needs.
+
+        Rows may skip the windows before ``first``. They do so most when ``first`` ascends.
+        """
+        x = whole_tiles(features)
+        windows = x.shape[1]
+        joins = np.minimum.accumulate(np.minimum(first, windows - 1)[::-1])[::-1][::ROWS]
+        active = np.searchsorted(joins, np.arange(windows), side="right") * ROWS
+        shape = (windows + 1 if record else 1, len(x), 6 * self.padded)
+        tape = aligned(shape[0] * shape[1] * shape[2], zero=False).reshape(shape)
+        _forward(x, active, padding, self.inputs, self.recurrent, self.bias, tape)
+        return tape[-1, : len(features), 5 * self.padded :][:, : self.units], (tape, active)
+
+    def backward(
+        self, gradient: np.ndarray, record: tuple[np.ndarray, np.ndarray], width: int
+    ) -> np.ndarray:
+        """The gradient at the features, zero in skipped windows. It uses the record up."""
+        tape, active = record
+        rows = tape.shape[1]
+        back = aligned(rows * len(self.transposed) * PANEL).reshape(rows, -1)
+        back[: len(gradient), : self.units] = gradient
+        out = np.zeros((rows, len(active), width), np.float32)
+        cell, zeros = aligned(rows * self.padded), aligned(back.shape[1])
+        _backward(tape, active, self.transposed, zeros, back, cell, out)
+        return out[: len(gradient)]
+
+
+@kernel(
+    reads("float32", 3),
+    reads("int64"),
+    reads("float32", 2),
+    reads("float32", 3),
+    reads("float32", 3),
+    reads("float32"),
+    writes("float32", 3),
+)
+def _forward(
+    x: Any, active: Any, padding: Any, inputs: Any, recurrent: Any, bias: Any, tape: Any
+) -> None:
+    stride = tape.shape[2]
+    units = stride // 6
+    advance = tape.shape[1] * stride if tape.shape[0] > 1 else 0
+    joined = 0
+    for window in range(x.shape[1]):
+        rows = active[np.uint64(window)]
+        before = window * advance
+        now = before + advance
+        for row in range(joined, rows):
+            for j in range(4 * units, stride, LANES):
+                store(tape, before + row * stride + j, load(padding, window * stride + j))
+        joined = rows
+        gates = (tape, now, stride)
+        features = (x, window * x.shape[2], x.shape[1] * x.shape[2])
+        outputs = (tape, before + 5 * units, stride)
+        multiply(gates, features, inputs, (bias, 0, 0), (rows, inputs.shape[1], 4 * units))
+        multiply(gates, outputs, recurrent, gates, (rows, recurrent.shape[1], 4 * units))
+        for row in range(rows):
+            for at in range(now + row * stride, now + row * stride + units, LANES):
+                i = sigmoid(load(tape, at))
+                f = sigmoid(load(tape, at + units))
+                c = tanh(load(tape, at + 2 * units))
+                store(tape, at, i)
+                store(tape, at + units, f)
+                store(tape, at + 2 * units, c)
+                store(tape, at + 3 * units, sigmoid(load(tape, at + 3 * units)))
+                cell = fma(f, load(tape, at - advance + 4 * units), i * c)
+                store(tape, at + 4 * units, flush(cell))
+        for row in range(rows):  # a loop of its own, so that no iteration waits for two tanh
+            for at in range(now + row * stride, now + row * stride + units, LANES):
+                output = load(tape, at + 3 * units) * tanh(load(tape, at + 4 * units))
+                store(tape, at + 5 * units, output)
+
+
+@kernel(
+    writes("float32", 3),
+    reads("int64"),
+    reads("float32", 3),
+    reads("float32"),
+    writes("float32", 2),
+    writes("float32"),
+    writes("float32", 3),
+)
+def _backward(
+    tape: Any, active: Any, transposed: Any, zeros: Any, back: Any, cell: Any, out: Any
+) -> None:
+    # A row of ``back`` is the gradient at the previous output, then at this window's features.
+    stride = tape.shape[2]
+    units = stride // 6
+    advance = tape.shape[1] * stride
+    both = back.shape[1]
+    one = splat(1)
+    for window in range(out.shape[1] - 1, -1, -1):
+        rows = active[np.uint64(window)]
+        now = (window + 1) * advance
+        for row in range(rows):
+            for j in range(0, units, LANES):
+                at = now + row * stride + j
+                i = load(tape, at)
+                f = load(tape, at + units)
+                c = load(tape, at + 2 * units)
+                o = load(tape, at + 3 * units)
+                squashed = tanh(load(tape, at + 4 * units))
+                d_output = load(back, row * both + j) * o
+                d_cell = fma(d_output, one - squashed * squashed, load(cell, row * units + j))
+                d_kept = flush(d_cell * f)
+                previous = load(tape, at - advance + 4 * units)
+                store(tape, at, flush(d_cell * c * i * (one - i)))
+                store(tape, at + units, flush(d_kept * previous * (one - f)))
+                store(tape, at + 2 * units, flush(d_cell * i * (one - c * c)))
+                store(tape, at + 3 * units, flush(d_output * squashed * (one - o)))
+                store(cell, row * units + j, d_kept)
+        sizes = (rows, 4 * units, both)
+        multiply((back, 0, both), (tape, now, stride), transposed, (zeros, 0, 0), sizes)
+        for row in range(rows):
+            for k in range(0, out.shape[2], LANES):
+                to = (row * out.shape[1] + window) * out.shape[2] + k
+                store(out, to, load(back, row * both + units + k))

@@ -1,0 +1,238 @@
+"""A vector of float32 lanes for numba, as wide as this processor's registers.
+
+numba's own vectoriser stops at 256 bits, leaves ``exp`` scalar and cannot prefetch. The
+operations here are portable LLVM, so they compile for any processor. ``at`` counts elements
+from the start of a contiguous array of any shape, and nothing checks bounds: callers pad.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils, codegen
+from numba.core.typing import templates
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+_FEATURES = config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = codegen.get_host_cpu_features()
+LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
+
+# A tile of a matrix product is ROWS x PANEL numbers, which fill most of the registers.
+ROWS = 3 if LANES == 8 else 6
+PANEL = 4 * LANES
+
+_INT = ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTS = ir.VectorType(_INT, LANES)
+
+
+class _Vector(types.Type):
+    pass
+
+
+_vector = _Vector(f"float32x{LANES}")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+def _all(value: float, kind: Any = _FLOATS) -> Any:
+    return ir.Constant(kind, [value] * LANES)
+
+
+def _call(builder: Any, name: str, *values: Any) -> Any:
+    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(values))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, values)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, kind: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), kind.as_pointer())
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_all(0.0), value, _INT(0))
+    return builder.shuffle_vector(first, first, _all(0, _INTS))
+
+
+def _pick(builder: Any, comparison: str, a: Any, b: Any) -> Any:
+    """The larger or the smaller, lane by lane. NaN in ``b`` stays NaN."""
+    return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+@intrinsic
+def load(typing: Any, array: Any, at: Any) -> Any:
+    """The lanes that start at ``at``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, _FLOATS), align=4)
+
+    return _vector(array, types.intp), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, at: Any, value: Any) -> Any:
+    """Write the lanes that start at ``at``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, signature, values, _FLOATS), align=4)
+
+    return types.void(array, types.intp, _vector), emit
+
+
+@intrinsic
+def broadcast(typing: Any, array: Any, at: Any) -> Any:
+    """The element at ``at`` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, ir.FloatType())
+        return _spread(builder, builder.load(address))
+
+    return _vector(array, types.intp), emit
+
+
+@intrinsic
+def splat(typing: Any, value: Any) -> Any:
+    """One number in every lane."""
+    return _vector(types.float32), lambda _c, builder, _s, values: _spread(builder, values[0])
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Start to fetch the cache line of ``at``. Any address is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """``a * b + c``."""
+    return _vector(a, b, c), lambda _c, builder, _s, values: _call(builder, "fmuladd", *values)
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    """The larger of each pair of lanes."""
+    return _vector(a, b), lambda _c, builder, _s, values: _pick(builder, ">", *values)
+
+
+@intrinsic
+def flush(typing: Any, value: Any) -> Any:
+    """Zero for lanes under 1e-30, whose products are denormal and many times slower."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        tiny = builder.fcmp_ordered("<", _call(builder, "fabs", values[0]), _all(1e-30))
+        return builder.select(tiny, _all(0.0), values[0])
+
+    return _vector(_vector), emit
+
+
+def _sigmoid(builder: Any, x: Any) -> Any:
+    """``1 / (1 + exp(-x))``, with ``exp(y) = 2**n * exp(r)`` and a Taylor series in small r."""
+    y = _pick(builder, "<", _all(40.0), _pick(builder, ">", _all(-40.0), builder.fneg(x)))
+    rounder = _all(1.5 * 2**23)  # adding it leaves the nearest integer in the low bits
+    shifted = _call(builder, "fmuladd", y, _all(1.4426950408889634), rounder)
+    r = _call(builder, "fmuladd", builder.fsub(shifted, rounder), _all(-0.6931471805599453), y)
+    series = _all(1 / 720)
+    for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+        series = _call(builder, "fmuladd", series, r, _all(coefficient))
+    exponent = builder.add(builder.bitcast(shifted, _INTS), _all(127, _INTS))
+    power = builder.bitcast(builder.shl(exponent, _all(23, _INTS)), _FLOATS)
+    return builder.fdiv(_all(1.0), _call(builder, "fmuladd", series, power, _all(1.0)))
+
+
+@intrinsic
+def sigmoid(typing: Any, x: Any) -> Any:
+    """The logistic function, to 2e-7."""
+    return _vector(x), lambda _c, builder, _s, values: _sigmoid(builder, values[0])
+
+
+@intrinsic
+def tanh(typing: Any, x: Any) -> Any:
+    """``2 * sigmoid(2 * x) - 1``."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        half = _sigmoid(builder, builder.fadd(values[0], values[0]))
+        return _call(builder, "fmuladd", half, _all(2.0), _all(-1.0))
+
+    return _vector(x), emit
+
+
+@intrinsic
+def multiply(typing: Any, out: Any, left: Any, weights: Any, start: Any, sizes: Any) -> Any:
+    """``out = start + left @ weights``, a tile at a time in registers.
+
+    ``out``, ``left`` and ``start`` are ``(array, at, row stride)``. ``sizes`` is ``(rows, depth,
+    width)``, in whole tiles, and ``weights`` is laid out as ``(width / PANEL, depth, PANEL)``.
+    A row's result does not depend on the rows beside it.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        number = context.get_value_type(types.intp)
+
+        def matrix(position: int) -> Callable[..., Any]:
+            array, at, stride = cgutils.unpack_tuple(builder, values[position])
+            data = context.make_array(signature.args[position][0])(context, builder, array).data
+            return lambda *place: cell(builder.gep(data, [at]), stride, *place)
+
+        def cell(data: Any, stride: Any, row: Any, down: int, column: Any, right: int) -> Any:
+            at = builder.add(builder.mul(builder.add(row, number(down)), stride), column)
+            return builder.gep(data, [builder.add(at, number(right))])
+
+        def lanes(address: Any) -> Any:
+            return builder.bitcast(address, _FLOATS.as_pointer())
+
+        def loop(stop: Any, step: int) -> Any:
+            return cgutils.for_range_slice(builder, number(0), stop, number(step))
+
+        target, source, initial = matrix(0), matrix(1), matrix(3)
+        packed = context.make_array(signature.args[2])(context, builder, values[2]).data
+        rows, depth, width = cgutils.unpack_tuple(builder, values[4])
+        columns = range(0, PANEL, LANES)
+        tile = {(i, j): cgutils.alloca_once(builder, _FLOATS) for i in range(ROWS) for j in columns}
+        with loop(width, PANEL) as (column, _), loop(rows, ROWS) as (row, _):
+            for (i, j), sums in tile.items():
+                builder.store(builder.load(lanes(initial(row, i, column, j)), align=4), sums)
+            panel = builder.mul(column, depth)
+            with loop(depth, 1) as (k, _):
+                right = {
+                    j: builder.load(lanes(cell(packed, number(PANEL), k, 0, panel, j)), align=4)
+                    for j in columns
+                }
+                for i in range(ROWS):
+                    factor = _spread(builder, builder.load(source(row, i, k, 0)))
+                    for j in columns:
+                        sums = _call(builder, "fmuladd", factor, right[j], builder.load(tile[i, j]))
+                        builder.store(sums, tile[i, j])
+            for (i, j), sums in tile.items():
+                builder.store(builder.load(sums), lanes(target(row, i, column, j)), align=4)
+
+    return types.void(out, left, weights, start, sizes), emit
+
+
+def _define(operation: Callable[..., Any], instruction: str) -> None:
+    @templates.infer_global(operation)
+    class Template(templates.ConcreteTemplate):
+        cases = (_vector(_vector, _vector),)
+
+    @lower_builtin(operation, _Vector, _Vector)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*values)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
