@@ -1,0 +1,222 @@
+"""A trained model: the filters of each stream and, where the file has it, the head."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from actgraph._arrays import aligned
+from actgraph.errors import InputError, option, whole
+
+if TYPE_CHECKING:
+    from actgraph.network import Network
+
+# With these two limits no window sum can overflow float32.
+MAX_WEIGHT = 1e12
+MAX_VALUE = 1e18
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stream:
+    """One TG-CNN layer.
+
+    ``flat`` is Keras's matrix and a spare cache line, which the kernels read into. ``gamma`` is
+    None where gaps are used as they are. A ``staggered`` stream's windows start at 0, 1, 3, 5...
+    """
+
+    flat: np.ndarray
+    n_codes: int
+    depth: int
+    n_filters: int
+    gamma: float | None
+    bias: np.ndarray | None = None
+    staggered: bool = False
+
+    @staticmethod
+    def room(size: int) -> np.ndarray:
+        """An array to use as ``flat``, once its first ``size`` numbers are filled in."""
+        return aligned(size + 16)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The weights as ``(source * n_codes + target, offset, filter)``."""
+        return self.flat[:-16].reshape(-1, self.depth, self.n_filters)
+
+    @property
+    def filters(self) -> np.ndarray:
+        """The weights as ``(filter, offset, source, target)``."""
+        return self.weights.reshape(self.n_codes, self.n_codes, self.depth, -1).transpose(
+            3, 2, 0, 1
+        )
+
+    def starts(self, steps: int, stride: int | None = None) -> np.ndarray:
+        """The first step of each window: at the given stride, or as the stream was trained."""
+        if stride is not None:
+            return np.arange(0, steps - self.depth + 1, min(whole("stride", stride, 1), steps))
+        return window_starts(steps, self.depth, self.staggered)
+
+    def values(self, gap: np.ndarray) -> np.ndarray:
+        """What the filters see of each gap: ``exp(-gamma * gap)``, or the gap itself."""
+        values = gap
+        if self.gamma is not None:
+            with np.errstate(over="ignore", under="ignore"):
+                values = gap * np.float32(-self.gamma)
+                np.exp(values, out=values)
+        if (self.gamma is None or self.gamma < 0) and values.max(initial=0) > MAX_VALUE:
+            scaled = (
+                "the gap" if self.gamma is None else f"exp(-gamma * gap), gamma {self.gamma:g},"
+            )
+            raise InputError(
+                f"{scaled} overflows at a gap of {gap.max():g}; check that the gaps are in the "
+                f"model's unit with {option('unit')}, and that its training did not diverge"
+            )
+        return values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Head:
+    """The layers after the filters. A dense layer is ``(matrix, bias)``."""
+
+    norms: tuple[tuple[np.ndarray, ...], ...]  # per stream: scale, shift, mean, variance
+    lstm: tuple[np.ndarray, ...] | None
+    branches: tuple[tuple[tuple[np.ndarray, ...], ...], ...]  # per stream: two dense layers
+    trunk: tuple[tuple[np.ndarray, ...], ...]  # three dense layers
+    activation: str
+
+    @property
+    def n_static(self) -> int:
+        return len(self.trunk[0][0]) - sum(len(branch[1][1]) for branch in self.branches)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.trunk[2][1])
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A TG-CNN. ``steps`` is None where nothing fixes it; ``no_head`` says why it cannot predict."""
+
+    streams: tuple[Stream, ...]
+    steps: int | None = None
+    head: Head | None = None
+    no_head: str = "it has filters only"
+    name: str = "the model"
+    inputs: tuple[Path, ...] = ()
+
+    @classmethod
+    def from_filters(cls, filters: Any, *, gamma: float | None = None, bias: Any = None) -> "Model":
+        """From an array ``(filter, offset, source, target)``. Without gamma, ``v = gap``."""
+        array = as_numbers(filters, "the filters")
+        if array.ndim != 4 or array.shape[2] != array.shape[3] or not array.size:
+            raise InputError(
+                f"the filters have shape {array.shape}; give (filters, depth, codes, codes)"
+            )
+        count, depth, n_codes, _ = array.shape
+        if bias is not None:
+            bias = check_weights(as_numbers(bias, "the bias"), "the bias").astype(np.float32)
+            if bias.shape != (count,):
+                raise InputError(f"the bias has shape {bias.shape}; give one number per filter")
+        stream = Stream(Stream.room(array.size), n_codes, depth, count, check_gamma(gamma), bias)
+        stream.filters[...] = check_weights(array, "the filters")
+        return cls((stream,))
+
+    @property
+    def n_codes(self) -> int:
+        return self.streams[0].n_codes
+
+    @property
+    def depth(self) -> int:
+        return self.streams[0].depth
+
+    @property
+    def n_filters(self) -> int:
+        return self.streams[0].n_filters
+
+    def stream(self, number: int) -> Stream:
+        return self.streams[whole("stream", number, 0, len(self.streams) - 1)]
+
+    def check_fits(self, cohort: Any) -> None:
+        """Refuse a cohort with another number of codes or steps."""
+        if not hasattr(cohort, "n_codes"):
+            raise InputError(
+                f"expected a cohort, not {type(cohort).__name__}; make one with read_events, "
+                "open_cohort or Cohort.from_tensor"
+            )
+        if cohort.n_codes != self.n_codes:
+            raise InputError(
+                f"{self.name} has {self.n_codes} codes but the cohort has {cohort.n_codes}; use "
+                "the code table that the model was trained with"
+            )
+        depth = max(stream.depth for stream in self.streams)
+        if self.steps not in (None, cohort.steps) or cohort.steps < depth:
+            raise InputError(
+                f"{self.name} needs {self.steps or f'at least {depth}'} steps but the cohort has "
+                f"{cohort.steps}; build the cohort with {option('steps')} to match"
+            )
+
+    def require_head(self) -> Head:
+        """The head, or an error that says why there is none."""
+        if self.head is None:
+            raise InputError(f"{self.name} cannot predict: {self.no_head}")
+        return self.head
+
+    @cached_property
+    def network(self) -> "Network":
+        """The whole model, laid out for this processor."""
+        from actgraph.network import Network
+
+        return Network(self.streams, self.require_head())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "network"}
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model: {len(self.streams)} x {self.n_filters} filters of depth {self.depth}, "
+            f"{self.n_codes} codes, {self.steps or 'any number of'} steps, "
+            f"{'can' if self.head else 'cannot'} predict>"
+        )
+
+
+def window_starts(steps: int, depth: int, staggered: bool) -> np.ndarray:
+    every = np.arange(steps - depth + 1)
+    return every[(every % 2 == 1) | (every == 0)] if staggered else every
+
+
+def as_numbers(values: Any, what: str) -> np.ndarray:
+    """Real numbers as an array, without a copy where they are one already."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be a regular array of numbers: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{what} must be real numbers, not {array.dtype}")
+    return array
+
+
+def check_weights(weights: np.ndarray, what: str) -> np.ndarray:
+    if (
+        not -MAX_WEIGHT
+        <= float(weights.min(initial=0))
+        <= float(weights.max(initial=0))
+        <= MAX_WEIGHT
+    ):
+        raise InputError(
+            f"{what}: some weights are NaN, infinite or beyond {MAX_WEIGHT:g}; the training "
+            "diverged or the file is damaged, so use an earlier checkpoint"
+        )
+    return weights
+
+
+def check_gamma(gamma: Any) -> float | None:
+    if gamma is None:
+        return None
+    number = as_numbers(gamma, "gamma")
+    if number.size != 1 or not math.isfinite(number.item()) or abs(number.item()) > MAX_WEIGHT:
+        raise InputError(f"{option('gamma')} must be one finite number, not {gamma!r}")
+    return float(number.item())

@@ -1,0 +1,136 @@
+"""From a table of (patient, time, code) to a cohort."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from actgraph._arrays import changes, find
+from actgraph.account import Account
+from actgraph.codes import CodeTable
+from actgraph.cohort import Cohort
+from actgraph.errors import InputError, option, quoted
+from actgraph.events import Events
+from actgraph.readers.labels import Roster
+from actgraph.readers.options import Reading
+from actgraph.readers.sheet import CODE, PATIENT, Field, Sheet
+from actgraph.readers.times import Times, parse_times
+from actgraph.units import DAY, seconds_in
+
+_TIME = Field.of(
+    "time",
+    "time date datetime timestamp event_date event_time event_datetime event_timestamp event_dt "
+    "visit_date visit_time obsdate charttime chartdate consultation_date encounter_date",
+    "start_date day days month months t",
+)
+
+
+def event_fields(reading: Reading) -> Sequence[Field]:
+    return (
+        PATIENT.named(reading.patient_column, shared=True),
+        _TIME.named(reading.time_column),
+        CODE.named(reading.code_column, shared=True),
+    )
+
+
+def events_to_cohort(sheet: Sheet, roster: Roster, codes: CodeTable, reading: Reading) -> Cohort:
+    """The roster's patients, who include everyone in the sheet, with their histories."""
+    counts = roster.counts(len(sheet["patient"].values))
+    code = sheet.exact("code", empty=True)
+    known = np.array([text in codes.index for text in code.texts], bool)
+    tally = np.bincount(code.index, minlength=len(known)).tolist() if not known.all() else []
+    unknown = Counter(
+        {text: n for text, n in zip(code.texts, tally, strict=False) if text not in codes.index}
+    )
+    sheet = sheet.take(known[code.index])
+    counts["matched"] = len(sheet.lines)
+    if sheet.separator is None:  # MEDS keeps facts such as sex as events with a null time
+        untimed = sheet["time"].equals("")
+        sheet, counts["untimed"] = sheet.take(~untimed), int(untimed.sum())
+    times = parse_times(sheet, "time", reading)
+    rows = find(sheet["patient"].values, roster.ids).astype(np.int32)[sheet["patient"].index]
+    if roster.cutoff and len(rows):
+        later = _after(times, sheet, roster, roster.cutoff, rows)
+        counts["later"] = int(later.sum())
+    else:
+        later = np.zeros(len(rows), bool)
+    moments = times.instant
+    if times.dated and reading.visits != "exact":
+        moments = times.clock // DAY * DAY
+    moments, rank = np.unique(moments, return_inverse=True)
+
+    # One sort of integers puts the events in order of patient, time and code.
+    time_bits, code_bits = len(moments).bit_length(), len(codes).bit_length()
+    if len(roster.ids).bit_length() + time_bits + code_bits > 63:
+        raise InputError(f"{sheet.name} is too large; split its patients into a folder of files")
+    indices = np.array([codes.index[text] for text in sheet["code"].texts], np.uint16)
+    keys = rows.astype(np.int64)
+    keys <<= time_bits
+    keys |= rank.astype(np.int32)[sheet["time"].index]
+    keys <<= code_bits
+    keys |= indices[sheet["code"].index]
+    keys = keys[~later] if counts["later"] else keys
+    keys.sort()
+    keys = keys[changes(keys)]
+    kept = keys.astype(np.uint16) & np.uint16((1 << code_bits) - 1)
+    keys >>= code_bits
+    opens, offsets = changes(keys), keys.searchsorted(np.arange(len(roster.ids) + 1) << time_bits)
+    keys &= (1 << time_bits) - 1
+    dated = times.dated or (not len(rows) and reading.unit is not None and not reading.time_unit)
+    events = Events(offsets, moments[keys], kept, opens, _scale(sheet, dated, reading), dated)
+    del keys, rows
+    counts["older"] = int(np.maximum(events.visit_counts - reading.n_steps - 1, 0).sum())
+    return Cohort(
+        roster.patients,
+        events.to_edges(len(codes), reading.n_steps, bool(reading.newest_first)),
+        codes,
+        roster.labels,
+        roster.static,
+        events,
+        reading.unit or reading.time_unit,
+        Account(counts=counts, unknown=unknown),
+    )
+
+
+def _after(
+    times: Times, sheet: Sheet, roster: Roster, cutoff: Times, rows: np.ndarray
+) -> np.ndarray:
+    """The events that are later than their patient's prediction time."""
+    zones = np.concatenate([times.zone, cutoff.zone[~np.isnan(cutoff.clock)]])
+    if cutoff.dated != times.dated:
+        raise InputError(
+            f"the prediction times in {roster.name} and the times in {sheet.name} must both be "
+            "dates or both be numbers; convert one of them"
+        )
+    if np.isnan(zones).any() and np.nan_to_num(zones).any():
+        raise InputError(
+            f"only some of the times in {sheet.name} and prediction times in {roster.name} have "
+            "a time zone, so they cannot be compared; give all of them one, or none"
+        )
+    return times.instant[sheet["time"].index] > cutoff.instant[rows]
+
+
+def _scale(sheet: Sheet, dated: bool, reading: Reading) -> float:
+    """How many of the times' units make one of the model's."""
+    times = sheet["time"].values
+    example = f"{sheet.name} has times like {quoted(times[0] if len(times) else '')}"
+    if not dated:
+        if reading.unit and not reading.time_unit:
+            raise InputError(
+                f"{example}, which are numbers; say what they count with {option('time_unit')}, "
+                f"or leave out {option('unit')} to take them as they are"
+            )
+        if reading.unit and reading.time_unit:
+            return seconds_in(reading.unit) / seconds_in(reading.time_unit)
+        return 1.0
+    if reading.time_unit:
+        raise InputError(
+            f"{example}, which look like dates; leave out {option('time_unit')} or, if they "
+            f"really are elapsed time, give {option('date_order', 'none')}"
+        )
+    if not reading.unit:
+        raise InputError(
+            f"{example}, which are dates, and no weight file records the unit of its gaps; give "
+            f"the one used in training with {option('unit')}, such as days or months"
+        )
+    return seconds_in(reading.unit)

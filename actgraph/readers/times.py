@@ -1,0 +1,148 @@
+"""A time column: elapsed numbers, or dates in the usual spellings."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from actgraph.errors import option
+from actgraph.readers.numbers import is_number, parse_numbers
+from actgraph.readers.options import Reading
+from actgraph.readers.sheet import Sheet
+from actgraph.readers.spellings import spellings
+from actgraph.units import DAY
+
+_MONTHS = b"january february march april may june july august september october november december"
+_CLOCK = rb"""
+    (?:(?:t|[\s:_,]+(?:at\s)?)(?P<hour>99?)[:.]?(?P<minute>99)
+       (?:[:.]?(?P<second>99)(?:[.,:](?P<fraction>9{1,6})9*)?)?
+       (?:\s|\xe2\x80\xaf)*(?P<half>[ap]\.?m\.?)?
+       \s*(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<ahead>99)(?::?(?P<past>99))?)?
+    )?"""
+_SPELLED = re.compile(
+    rb"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,\s]+)?
+    (?P<a>9999|99?|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.,\s]+|(?=[a-z]))
+    (?P<b>99?|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.,\s]+|(?<=[a-z]))
+    (?P<c>9999|99?)"""
+    + _CLOCK,
+    re.VERBOSE,
+)
+_PACKED = re.compile(  # 20240131, or 20240131143000 with the clock joined on
+    rb"(?P<a>9{8})(?:\.9)?" + _CLOCK.replace(b"(?:t|", b"(?:(?=9999(?:99)?(?!9))|t|"), re.VERBOSE
+)
+_YEARS = (1800, 2400)
+
+
+@dataclass(frozen=True)
+class Times:
+    """Numbers, or seconds since 1970 on the clock as written.
+
+    ``zone`` is the seconds that this clock is ahead of UTC: NaN where no zone was written.
+    """
+
+    clock: np.ndarray
+    zone: np.ndarray
+    dated: bool
+
+    def take(self, rows: np.ndarray) -> "Times":
+        return Times(self.clock[rows], self.zone[rows], self.dated)
+
+    @property
+    def instant(self) -> np.ndarray:
+        return self.clock - np.nan_to_num(self.zone)
+
+
+def parse_times(sheet: Sheet, role: str, reading: Reading) -> Times:
+    """The times of a column's distinct values. Whatever could be read two ways is an error."""
+    values = sheet[role].values
+    sheet.refuse(role, values == b"", "should hold a time; fill it in or remove the row")
+    groups = list(spellings(values))
+    numeric = 2 * sum(len(rows) for pattern, rows, _ in groups if is_number(pattern)) > len(values)
+    if reading.date_order != "none" and len(values):
+        orders = [reading.date_order] if reading.date_order else ["ymd", "dmy", "mdy"]
+        days = np.full((len(orders), len(values)), np.nan)
+        clock, zone = np.zeros(len(values)), np.full(len(values), np.nan)
+        for pattern, rows, characters in groups:
+            if match := _PACKED.fullmatch(pattern) or (not numeric and _SPELLED.fullmatch(pattern)):
+                cells = _Cells(match, characters)
+                days[:, rows] = [cells.days(order, chosen=len(orders) == 1) for order in orders]
+                clock[rows], zone[rows] = cells.clock(), cells.zone()
+        times = days * DAY + clock
+        valid = np.isfinite(times).sum(axis=1)
+        if not numeric or valid.max() > 0.6 * len(values):
+            best = times[valid.argmax()]
+            sheet.refuse(
+                role,
+                np.isnan(best),
+                f"is not a date like the others, in the years {_YEARS[0]} to {_YEARS[1]}; spell it "
+                "like 2024-01-31, or remove the row" + f" (see {option('date_order')})" * numeric,
+            )
+            sheet.refuse(
+                role,
+                (times[valid == len(values)] != best).any(axis=0),
+                "could be read with its day, month and year in another order; give "
+                f"{option('date_order')} as dmy, mdy or ymd",
+            )
+            return Times(best, zone, True)
+    return Times(parse_numbers(sheet, role, reading.decimal), np.full(len(values), np.nan), False)
+
+
+class _Cells:
+    """All the values of one spelling, whose parts therefore lie at the same places."""
+
+    def __init__(self, match: re.Match[bytes], characters: np.ndarray) -> None:
+        self.match, self.characters = match, characters
+
+    def number(self, part: str) -> np.ndarray:
+        text = self.match[part] or b""
+        number = np.zeros(len(self.characters), np.int64)
+        if text.isalpha():
+            months = enumerate(_MONTHS.split(), 1)
+            return number + next((n for n, month in months if month.startswith(text)), 0)
+        for place in range(*self.match.span(part)):
+            number = 10 * number + (self.characters[:, place] - ord("0"))
+        return number
+
+    def days(self, order: str, *, chosen: bool) -> np.ndarray:
+        """Days since 1970 if the parts come in this order; NaN for impossible dates."""
+        if self.match.re is _PACKED:
+            digits = self.number("a")
+            first = _days(digits // 10_000, digits // 100 % 100, digits % 100)
+            lead = {order[0]: digits // 1_000_000, order[1]: digits // 10_000 % 100}
+            last = first if order == "ymd" else _days(digits % 10_000, lead["m"], lead["d"])
+            return np.where(np.isnan(first), last, first)
+        a, b, c = (self.match[part] for part in "abc")
+        if len(a) == 4 and a.isdigit():
+            order = "ymd"
+        elif a.isalpha() or b.isalpha():
+            short = chosen and order == "ymd" and a.isdigit() and len(c) < 4
+            order = "mdy" if a.isalpha() else "ymd" if short else "dmy"
+        parts = dict(zip(order, "abc", strict=True))
+        year, digits = self.number(parts["y"]), len(self.match[parts["y"]])
+        if digits == 2:  # records are of the past, so take the latest century that is not ahead
+            latest = np.datetime64("today", "Y").astype(int) + 1971
+            year = latest - (latest - year) % 100
+        return _days(year, self.number(parts["m"]), self.number(parts["d"]))
+
+    def clock(self) -> np.ndarray:
+        hour, minute, second = map(self.number, ("hour", "minute", "second"))
+        possible = (hour < (13 if self.match["half"] else 24)) & (minute < 60) & (second < 61)
+        if self.match["half"]:
+            hour = hour % 12 + 12 * self.match["half"].startswith(b"p")
+        fraction = self.number("fraction") / 10 ** len(self.match["fraction"] or b"")
+        return np.where(possible, hour * 3600 + minute * 60 + second + fraction, np.nan)
+
+    def zone(self) -> np.ndarray | float:
+        if not self.match["sign"]:
+            return 0.0 if self.match["utc"] else np.nan
+        ahead = self.number("ahead") * 3600 + self.number("past") * 60
+        return -ahead if self.match["sign"] == b"-" else ahead
+
+
+def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
+    months = np.arange(f"{_YEARS[0]}-01", f"{_YEARS[1] + 1}-02", dtype="datetime64[M]")
+    starts = months.astype("datetime64[D]").astype(np.int64)
+    possible = (year >= _YEARS[0]) & (year <= _YEARS[1]) & (month >= 1) & (month <= 12)
+    at = np.where(possible, (year - _YEARS[0]) * 12 + month - 1, 0)
+    days = starts[at] + day - 1
+    return np.where(possible & (day >= 1) & (days < starts[at + 1]), days, np.nan)
