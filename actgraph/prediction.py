@@ -1,0 +1,208 @@
+"""The whole model's logits, as they are and as they would have been."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from actgraph._files import File
+from actgraph._parallel import Progress, on_threads
+from actgraph.cohort import AnyCohort, Cohort
+from actgraph.edges import Edges
+from actgraph.errors import InputError, option, quoted, whole
+from actgraph.events import Events
+from actgraph.model import Model
+from actgraph.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """``logits`` and ``probabilities`` are ``(patients, outputs)``."""
+
+    patients: np.ndarray
+    logits: np.ndarray
+    inputs: tuple[Path, ...] = ()
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """The sigmoid of one logit, or the softmax of several."""
+        logits = self.logits.astype(np.float64)
+        scale = (
+            np.logaddexp(0, logits)
+            if logits.shape[1] == 1
+            else np.logaddexp.reduce(logits, 1, keepdims=True)
+        )
+        with np.errstate(under="ignore"):
+            return np.exp(logits - scale).astype(np.float32)
+
+    @property
+    def table(self) -> Table:
+        columns = {"patient": self.patients}
+        for name, values in (("logit", self.logits), ("probability", self.probabilities)):
+            for output, column in enumerate(values.T):
+                columns[name if values.shape[1] == 1 else f"{name}_{output}"] = column
+        return Table(columns, self.inputs)
+
+    def save(self, file: File) -> None:
+        """Write the table as CSV."""
+        self.table.save(file)
+
+    def __repr__(self) -> str:
+        return repr(self.table)
+
+    def _repr_html_(self) -> str:
+        return self.table._repr_html_()
+
+
+def predict(
+    model: Model,
+    cohort: AnyCohort,
+    *,
+    static: Any = None,
+    threads: int | None = None,
+    progress: Progress = None,
+    client: Any = None,
+) -> Prediction:
+    """Every patient's logits. ``static`` is an array in the cohort's order, if it has none yet."""
+    parts = list(predict_parts(model, with_static(cohort, static), threads, progress, client))
+    patients, logits = (
+        np.concatenate([getattr(p, name) for p in parts]) for name in ("patients", "logits")
+    )
+    return replace(parts[0], patients=patients, logits=logits)
+
+
+def predict_parts(
+    model: Model,
+    cohort: AnyCohort,
+    threads: int | None = None,
+    progress: Progress = None,
+    client: Any = None,
+) -> Iterator[Prediction]:
+    """``predict``, a part of the cohort at a time."""
+    model.check_fits(cohort)
+    model.require_head()
+    inputs = model.inputs + cohort.account.inputs
+    parts = cohort.map(partial(_predict_part, model, threads), progress, client)
+    return (replace(part, inputs=inputs) for part in parts)
+
+
+def _predict_part(
+    model: Model, threads: int | None, part: Cohort, progress: Progress
+) -> Prediction:
+    logits = logits_of(model, part.edges, static_of(model, part), threads, progress)
+    return Prediction(part.patients, logits)
+
+
+def logits_of(
+    model: Model,
+    edges: Edges,
+    static: np.ndarray,
+    threads: int | None = None,
+    progress: Progress = None,
+) -> np.ndarray:
+    network, first = model.network, edges.first_steps
+    order = np.argsort(first, kind="stable")  # histories of like length skip the same padding
+    size = network.batch_rows(backward=False)
+    batches = [order[start : start + size] for start in range(0, len(order), size)]
+
+    def work(rows: np.ndarray) -> np.ndarray:
+        sums = network.sums(model.streams, edges.take(rows))
+        return network.run(sums, static[rows], [first[rows]] * len(sums)).logits
+
+    logits = np.empty((len(edges), model.require_head().n_outputs), np.float32)
+    for rows, result in zip(batches, on_threads(work, batches, threads), strict=True):
+        logits[rows] = result
+        if progress:
+            progress(len(rows))
+    return logits
+
+
+def with_static(cohort: AnyCohort, static: Any) -> AnyCohort:
+    if static is None:
+        return cohort
+    if not isinstance(cohort, Cohort):
+        raise InputError(
+            f"a cohort on disk takes its static features when it is read; give {option('static')} there"
+        )
+    return cohort.with_static(static)
+
+
+def static_of(model: Model, cohort: Cohort) -> np.ndarray:
+    """The cohort's static features, which must be all that the model takes."""
+    needed = model.require_head().n_static
+    static = np.zeros((len(cohort), 0), np.float32) if cohort.static is None else cohort.static
+    if static.shape[1] != needed:
+        raise InputError(
+            f"{model.name} takes {needed} static features and was given {static.shape[1]}; give "
+            f"{option('static')} exactly those that it was trained with, in the same order and scale"
+        )
+    if (missing := np.isnan(static).any(axis=1)).any():
+        raise InputError(
+            f"patient {quoted(cohort.patients[missing][0])} lacks a static feature; fill it in as "
+            "was done in training, or leave the patient out"
+        )
+    return static
+
+
+@dataclass(frozen=True, eq=False)
+class WhatIf:
+    """One patient's prediction before and after. ``cohort`` is the rebuilt history, to explain."""
+
+    before: Prediction
+    after: Prediction
+    cohort: Cohort
+
+    @property
+    def change(self) -> np.ndarray:
+        """The change of each logit."""
+        return (self.after.logits - self.before.logits)[0]
+
+    @property
+    def table(self) -> Table:
+        both = Table.joined([self.before.table, self.after.table])
+        return replace(
+            both, columns={"history": np.array(["as recorded", "changed"], object)} | both.columns
+        )
+
+    def __repr__(self) -> str:
+        return str(self.table)
+
+
+def what_if(
+    model: Model,
+    cohort: AnyCohort,
+    patient: Any,
+    *,
+    codes: Iterable[Any] = (),
+    visits: Sequence[int] = (),
+    static: Any = None,
+) -> WhatIf:
+    """The prediction had these codes, or these visits, never been recorded.
+
+    Visits have the numbers that figures show, from 1. The graph is rebuilt as the reader builds
+    it: neighbours of a removed visit are linked, and older visits come back into reach.
+    """
+    model.check_fits(cohort)
+    one = with_static(cohort, static).select([patient])
+    events = one.events or Events.of(one.edges)
+    if events is None:
+        raise InputError(
+            f"the edges of patient {quoted(patient)} do not form a chain of visits, so the graph "
+            "cannot be rebuilt; read the cohort from events"
+        )
+    removed = np.zeros(len(events.code), bool)
+    for code in map(str, [codes] if isinstance(codes, str) else codes):
+        if code not in one.codes.index:
+            raise InputError(f"{quoted(code)} is not in the code table; spell it as the table does")
+        removed |= events.code == one.codes.index[code]
+    count = int(events.opens.sum())
+    shown = min(count, one.steps + 1)
+    for visit in visits:
+        removed |= np.cumsum(events.opens) == count - shown + whole("visits", visit, 1, shown)
+    events = events.without(removed)
+    edges = events.to_edges(one.n_codes, one.steps, one.edges.newest_first)
+    rebuilt = replace(one, edges=edges, events=one.events and events)
+    return WhatIf(predict(model, one), predict(model, rebuilt), rebuilt)
