@@ -1,0 +1,254 @@
+"""Columns of nodes joined by arrows, wrapped into rows. Patients and filters are both drawn so."""
+
+import itertools
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from actgraph.codes import CodeTable
+from actgraph.figures.lettering import shortened, width, wrap
+from actgraph.figures.shapes import (
+    INK,
+    LEADING,
+    LEFT,
+    MUTED,
+    PAPER,
+    RULE,
+    SMALL,
+    WIDTH,
+    Block,
+    Box,
+    Line,
+)
+from actgraph.figures.style import BADGE, Stroke, badge
+
+_LINE = LEADING * SMALL
+_FOLD, _BESIDE_FOLD = 46.0, 7.0
+_BAR = 12.0
+BAR_COLOUR = "#66717e"
+
+
+@dataclass(frozen=True)
+class Column:
+    """A visit at time ``t``, or a fold if ``t`` is None, in which case ``heading`` is its text."""
+
+    t: int | None
+    heading: tuple[str, ...]
+    nodes: tuple[int, ...] = ()
+    hidden: int = 0
+
+
+@dataclass(frozen=True)
+class Diagram:
+    """What there is to draw. Edges join nodes, by number, from time ``t`` to ``t + 1``."""
+
+    codes: CodeTable
+    node_codes: list[int]
+    t: np.ndarray
+    source: np.ndarray
+    target: np.ndarray
+    strokes: list[Stroke]
+    numbered: list[np.ndarray]  # for each number, its edges
+    gaps: dict[int, str] = field(default_factory=dict)
+    importance: np.ndarray | None = None  # by t
+
+    def rows(self, columns: list[Column], *, described: bool) -> list[Block]:
+        """A block for each row. Where a row ends at a visit, the next one starts with it again."""
+        nodes = _Nodes.of(self, columns, described)
+        rows: list[list[Column]] = [[]]
+        for column in columns:
+            if rows[-1] and nodes.span([*rows[-1], column], nodes.gutter) > WIDTH:
+                rows.append(rows[-1][-1:] if _linked(rows[-1][-1], column) else [])
+            rows[-1].append(column)
+        spare = [
+            (WIDTH - nodes.span(row, 0)) / links
+            for row in rows
+            if (links := sum(itertools.starmap(_linked, itertools.pairwise(row))))
+        ]
+        gutter = min([110.0, *spare])
+        return [
+            _Row(
+                self, nodes, row, gutter, again=number > 0 and rows[number - 1][-1] is row[0]
+            ).block
+            for number, row in enumerate(rows)
+            if row
+        ]
+
+
+def _linked(left: Column, right: Column) -> bool:
+    return left.t is not None and right.t is not None
+
+
+@dataclass(frozen=True)
+class _Nodes:
+    """The one size of a figure's nodes, and the lines of text in each code's."""
+
+    width: float
+    height: float
+    space: float
+    gutter: float
+    size: float
+    labels: dict[int, list[tuple[str, str]]]
+
+    @classmethod
+    def of(cls, diagram: Diagram, columns: list[Column], described: bool) -> "_Nodes":
+        table = diagram.codes
+        used = {diagram.node_codes[node] for column in columns for node in column.nodes}
+        few = described and len(columns) <= 4
+        size, room = (8.5, 88.0) if few else (SMALL, 68.0)
+        labels = {}
+        for code in used:
+            name = shortened(table.codes[code], size, room)
+            text = (
+                table.descriptions[code] if described and table.descriptions[code] != name else ""
+            )
+            lines = [(line, INK) for line in wrap(text, size, room, 3 if few else 2)]
+            labels[code] = [*lines, (name, MUTED if lines else INK)]
+        widths = [width(text, size) + 6 for lines in labels.values() for text, _ in lines]
+        widths += [
+            width(text, SMALL, True) for c in columns if c.t is not None for text in c.heading
+        ]
+        widths += [width(_more(column.hidden), SMALL) for column in columns if column.hidden]
+        lines_high = max(map(len, labels.values()), default=1)
+        padding, space, gutter = (4.0, 4.0, 36.0) if described else (1.5, 2.5, 28.0)
+        return cls(
+            max([24.0, *widths]), lines_high * LEADING * size + padding, space, gutter, size, labels
+        )
+
+    def lefts(self, row: list[Column], gutter: float) -> list[float]:
+        """Where each column starts, and where the last one ends."""
+        steps = [
+            self.across(a) + (gutter if _linked(a, b) else _BESIDE_FOLD)
+            for a, b in itertools.pairwise(row)
+        ]
+        return list(itertools.accumulate([LEFT, *steps, self.across(row[-1])]))
+
+    def span(self, row: list[Column], gutter: float) -> float:
+        return self.lefts(row, gutter)[-1] - LEFT
+
+    def across(self, column: Column) -> float:
+        return _FOLD if column.t is None else self.width
+
+    def stack(self, column: Column) -> float:
+        return (
+            len(column.nodes) * (self.height + self.space)
+            - self.space
+            + (_LINE + 2) * bool(column.hidden)
+        )
+
+
+def _more(count: int) -> str:
+    return f"+{count} more"
+
+
+class _Row:
+    """From the top: headings, gaps, nodes with their edges, and the strip of importance."""
+
+    def __init__(
+        self, diagram: Diagram, nodes: _Nodes, row: list[Column], gutter: float, *, again: bool
+    ) -> None:
+        self.diagram, self.nodes, self.block = diagram, nodes, Block()
+        headings = max((len(column.heading) for column in row if column.t is not None), default=0)
+        self.top = 5 + _LINE * (headings + bool(diagram.gaps)) + 2
+        self.bottom = self.top + max(3 * _LINE, *map(nodes.stack, row))
+        self.centres: dict[int, float] = {}
+        self.block.shapes.append(Line(LEFT, 0, LEFT + WIDTH, 0, "#e3e7eb", 0.5))
+        lefts = nodes.lefts(row, gutter)
+        numbered = np.concatenate([np.zeros(0, int), *diagram.numbered])
+        self.marked = {*diagram.source[numbered].tolist(), *diagram.target[numbered].tolist()}
+        for place, (x, column) in enumerate(zip(lefts, row, strict=False)):
+            if column.t is None:
+                self.fold(x, column)
+            else:
+                self.visit(x, column, again and place == 0)
+        for x, column, following in zip(lefts, row, row[1:], strict=False):
+            if column.t is not None and following.t == column.t + 1:
+                self.step(x + nodes.width, gutter, column.t)
+        self.block.height = self.bottom + (8 if diagram.importance is None else _BAR + 8)
+
+    def fold(self, x: float, column: Column) -> None:
+        height = _LINE * len(column.heading) + 6
+        top = (self.top + self.bottom - height) / 2
+        self.block.shapes.append(
+            Box(x, top, _FOLD, height, PAPER, RULE, 3, True, " ".join(column.heading))
+        )
+        for line, text in enumerate(column.heading):
+            fitted = shortened(text, SMALL, _FOLD - 2)
+            self.block.text(x + _FOLD / 2, top + 3 + line * _LINE, fitted, colour=MUTED, align=0.5)
+
+    def visit(self, x: float, column: Column, again: bool) -> None:
+        nodes, block, middle = self.nodes, self.block, x + self.nodes.width / 2
+        for line, text in enumerate(column.heading):
+            block.text(
+                middle,
+                5 + line * _LINE,
+                text,
+                colour=MUTED if line or again else INK,
+                bold=not line,
+                align=0.5,
+            )
+        top = (self.top + self.bottom - nodes.stack(column)) / 2
+        for node in column.nodes:
+            code = self.diagram.node_codes[node]
+            fill, stroke = ("#fff8e6", "#3c444e") if node in self.marked else ("#f3f6f9", RULE)
+            tip = self.diagram.codes.in_words(code)
+            block.shapes.append(
+                Box(x, top, nodes.width, nodes.height, fill, stroke, 2.5, again, tip)
+            )
+            lines = nodes.labels[code]
+            self.centres[node] = centre = top + nodes.height / 2
+            for line, (text, colour) in enumerate(lines):
+                y = centre + (line - len(lines) / 2) * LEADING * nodes.size
+                block.text(middle, y, text, nodes.size, colour, align=0.5)
+            top += nodes.height + nodes.space
+        if column.hidden:
+            block.text(middle, top - nodes.space + 2, _more(column.hidden), colour=MUTED, align=0.5)
+
+    def step(self, x: float, gutter: float, t: int) -> None:
+        diagram, block, centres, middle = self.diagram, self.block, self.centres, x + gutter / 2
+        rows = np.flatnonzero(diagram.t == t)
+        ends = zip(
+            rows.tolist(), diagram.source[rows].tolist(), diagram.target[rows].tolist(), strict=True
+        )
+        lines = {
+            edge: Line(
+                x,
+                centres[source],
+                x + gutter - 0.5,
+                centres[target],
+                *diagram.strokes[edge],
+                True,
+                edge,
+            )
+            for edge, source, target in ends
+            if source in centres and target in centres
+        }
+        block.shapes += sorted(lines.values(), key=lambda line: line.width)  # the strong on top
+        taken: list[tuple[float, float]] = []
+        for number, edges in enumerate(diagram.numbered, 1):
+            if drawn := [lines[edge] for edge in edges.tolist() if edge in lines]:
+                self.number(number, drawn, taken)
+        if t in diagram.gaps:
+            text = shortened(diagram.gaps[t], SMALL, gutter + self.nodes.width - 4)
+            block.text(middle, self.top - _LINE - 2, text, colour=MUTED, align=0.5)
+        if diagram.importance is not None and diagram.importance.any():
+            share, floor = diagram.importance[t], self.bottom + _BAR + 3
+            height = _BAR * share / diagram.importance.max()
+            block.shapes.append(Box(middle - 8, floor - height, 12, height, BAR_COLOUR))
+            block.shapes.append(Line(middle - 12, floor, middle + 8, floor, RULE, 0.5))
+            text = f"{share:.0%}" if share >= 0.005 or not share else "<1%"
+            block.text(middle + 10, floor - _LINE + 1, text, colour=MUTED)
+
+    def number(self, number: int, lines: list[Line], taken: list[tuple[float, float]]) -> None:
+        """Put the badge on its edge where there is room, or as near to it as can be."""
+        x1, x2, count = lines[0].x1, lines[0].x2, len(lines)
+        y1, y2 = sum(line.y1 for line in lines) / count, sum(line.y2 for line in lines) / count
+        edge = (BADGE / 2 + 1) / (x2 - x1)
+        shares = [0.36, edge, 0.62, 1 - edge] if y1 != y2 else [0.42]
+        for shift, share in itertools.product((0, -1, 1, -2, 2), shares):
+            x, y = x1 + share * (x2 - x1), y1 + share * (y2 - y1) + shift * (BADGE + 0.5)
+            inside = self.top <= y - BADGE / 2 and y + BADGE / 2 <= self.bottom
+            if inside and all(max(abs(x - a), abs(y - b)) > BADGE for a, b in taken):
+                taken.append((x, y))
+                badge(self.block, x, y, number, lines[0].colour)
+                return
