@@ -208,8 +208,8 @@ class Cohort(AnyCohort):
 
     def __repr__(self) -> str:
         summary = (
-            f"<Cohort: {len(self):,} patients, {len(self.edges.gap):,} edges, {self.n_codes} codes, "
-            f"{self.steps} steps, {'no' if self.labels is None else 'with'} labels>"
+            f"<Cohort: {len(self):,} patients, {len(self.edges.gap):,} edges, "
+            f"{self.n_codes} codes, {self.steps} steps, {'with' if self.labelled else 'no'} labels>"
         )
         return "\n".join([summary, *self.notes])
 

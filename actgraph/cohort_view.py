@@ -83,8 +83,8 @@ def pathways(
     links = np.sort(short["row"][:_LINKS])
     chains: dict[Any, np.ndarray] = defaultdict(lambda: np.zeros(len(links) ** 2))
     for found in cohort.map(partial(_chains_by_class, pairs[links]), None, client):
-        for label, count in found.items():
-            chains[label] += count
+        for label, patients in found.items():
+            chains[label] += patients
     counts = np.stack([chains[label] for label in classes])
     seen = np.flatnonzero(counts.sum(axis=0))
     first, second = (links[half] for half in np.divmod(seen, max(len(links), 1)))
@@ -169,7 +169,7 @@ def _pairs_by_class(
 
 
 def _chains_by_class(links: np.ndarray, part: Cohort, _: Progress) -> dict[Any, np.ndarray]:
-    """For each two links, the patients in whom the second starts at the node where the first ends."""
+    """For each two links, the patients in whom the second starts where the first ends."""
     count, size = len(links), part.n_codes
     number = np.full(size * size, -1, np.int8)
     number[links] = np.arange(count)

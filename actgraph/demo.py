@@ -16,6 +16,17 @@ from actgraph.readers.study import open_study
 from actgraph.report.builder import build_report
 from actgraph.simulation import simulate
 
+_FILES = (
+    "README.txt",
+    "model.h5",
+    "events.csv",
+    "codes.csv",
+    "labels.csv",
+    "ranking.csv",
+    "patient.svg",
+    "patient.png",
+    "report.html",
+)
 _README = b"""Fictitious patients and a model, written by 'actgraph demo'. Gaps are in months.
 Open report.html, or try this in this folder:
 
@@ -32,8 +43,7 @@ def run_demo(folder: str | os.PathLike[str]) -> list[str]:
 def _steps(folder: Path) -> Iterator[str]:
     readme = folder / "README.txt"
     ours = readme.is_file() and readme.read_bytes().startswith(_README[:50])
-    names = "README.txt model.h5 events.csv codes.csv labels.csv ranking.csv patient.svg patient.png report.html"
-    if not ours and (taken := [name for name in names.split() if (folder / name).exists()]):
+    if not ours and (taken := [name for name in _FILES if (folder / name).exists()]):
         raise OutputError(f"{folder / taken[0]} is not the demo's to replace; choose a new folder")
     write(readme, [_README])
     write(folder / "model.h5", [resources.files("actgraph").joinpath("data/demo.h5").read_bytes()])
@@ -62,7 +72,7 @@ def _steps(folder: Path) -> Iterator[str]:
     try:
         graph.save(folder / "patient.png")
     except MissingDependency:
-        yield f"Patient {patient}: {folder / 'patient.svg'} (no PNG, as the cairo library is missing)"
+        yield f"Patient {patient}: {folder / 'patient.svg'} (no PNG: cairo is missing)"
     else:
         yield f"Patient {patient}: {folder / 'patient.png'}"
     build_report(model, cohort, [patient], highest_risk=10, show_outcome=True).save(

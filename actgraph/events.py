@@ -50,7 +50,7 @@ class Events(Ragged):
         return replace(self.keep(~removed), opens=changes(np.cumsum(self.opens)[~removed]))
 
     def to_edges(self, n_codes: int, steps: int, newest_first: bool) -> Edges:
-        """Link each code of a visit to each code of the next, over the last ``steps + 1`` visits."""
+        """Link each code of a visit to each code of the next, in the last ``steps + 1`` visits."""
         parts = spans(self.offsets, 100_000, 100_000)
         counts = np.zeros(len(self), np.int64)
         for part in parts:
@@ -60,7 +60,7 @@ class Events(Ragged):
         if offsets[-1] > MAX_EDGES:
             raise InputError(
                 f"these events make {offsets[-1]:,} edges, and a cohort in memory holds at most "
-                f"{MAX_EDGES:,}; check the time column, or split the patients into a folder of files"
+                f"{MAX_EDGES:,}; check the time column, or split the patients into several files"
             )
         step, pair, gap = (np.empty(offsets[-1], dtype) for dtype in Edges.COLUMNS.values())
         for part in spans(offsets + self.offsets, 200_000, 100_000):

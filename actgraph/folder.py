@@ -61,7 +61,7 @@ def save_graphs(
     if count == 1 or len(first) < _WORTH_A_POOL:
         return save(map(render, batches))
     context, calm = multiprocessing.get_context("spawn"), (signal.SIGINT, signal.SIG_IGN)
-    with ProcessPoolExecutor(count, context, signal.signal, calm) as pool:  # type: ignore[arg-type]
+    with ProcessPoolExecutor(count, context, signal.signal, calm) as pool:
         results = in_order(partial(pool.submit, render), batches, 2 * count)
         with contextlib.closing(results):
             return save(results)

@@ -97,7 +97,7 @@ class Head:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A TG-CNN. ``steps`` is None where nothing fixes it; ``no_head`` says why it cannot predict."""
+    """A TG-CNN. ``steps`` is None if nothing fixes it; ``no_head`` says why it cannot predict."""
 
     streams: tuple[Stream, ...]
     steps: int | None = None

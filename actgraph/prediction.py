@@ -125,7 +125,7 @@ def with_static(cohort: AnyCohort, static: Any) -> AnyCohort:
         return cohort
     if not isinstance(cohort, Cohort):
         raise InputError(
-            f"a cohort on disk takes its static features when it is read; give {option('static')} there"
+            f"a cohort on disk gets its static features as it is read; give {option('static')} then"
         )
     return cohort.with_static(static)
 
@@ -137,7 +137,7 @@ def static_of(model: Model, cohort: Cohort) -> np.ndarray:
     if static.shape[1] != needed:
         raise InputError(
             f"{model.name} takes {needed} static features and was given {static.shape[1]}; give "
-            f"{option('static')} exactly those that it was trained with, in the same order and scale"
+            f"{option('static')} those that it was trained with, in the same order and scale"
         )
     if (missing := np.isnan(static).any(axis=1)).any():
         raise InputError(

@@ -36,5 +36,6 @@ def in_words(gap: float, unit: str | None) -> str:
     steps = [("year", 1.5), ("month", 2), ("week", 2), ("day", 1), ("hour", 1), ("minute", 1)]
     name = next((n for n, least in steps if seconds >= 0.999 * least * _SECONDS[n]), "second")
     amount = seconds / _SECONDS[name]
+    amount = round(amount) if name in ("week", "month") else amount
     text = f"{amount:.2g}" if amount < 10 else f"{amount:,.0f}" if amount < 1e6 else f"{amount:.1e}"
     return f"{text} {name}" + "s" * (text != "1")

@@ -56,7 +56,8 @@ def explain(options: Namespace) -> None:
         _format(options, EXPORTS)
         if not one and suffix != "csv":
             raise InputError(
-                f"{out} holds one patient; for several give a folder and --format {suffix}, or run 'actgraph report'"
+                f"{out} holds one patient; for several give a folder and --format {suffix}, or "
+                "run 'actgraph report'"
             )
     figure = _given(options, *_FIGURE)
     with _study(options) as (model, cohort, work), _bar(len(patients or cohort)) as progress:
@@ -146,7 +147,7 @@ def report(options: Namespace) -> None:
     alone = "patient" not in options and not getattr(options, "highest_risk", 0)
     print(
         f"Wrote {options.out}."
-        + " It holds no individual's record; add some with --patient or --highest-risk." * alone
+        + " It holds no one's record; add some with --patient or --highest-risk." * alone
     )
 
 

@@ -96,7 +96,8 @@ _COMMANDS = {
     "explain": (
         "show which edges and steps of a history mattered",
         "*png, svg, pdf, html, csv or graphml; for several patients a folder, or one csv",
-        "patient all method filter view top show_outcome format stream output alpha stride threads scheduler",
+        "patient all method filter view top show_outcome format stream output alpha stride "
+        "threads scheduler",
         [
             f"{_DATA} --patient P0003 -o patient.png",
             "model.h5 cohort.h5 --all --method integrated-gradients -o figures",
@@ -135,7 +136,8 @@ _COMMANDS = {
     "report": (
         "write one self-contained HTML report",
         "*html",
-        "patient highest_risk method filter view top show_outcome min_patients stream output threads scheduler",
+        "patient highest_risk method filter view top show_outcome min_patients stream output "
+        "threads scheduler",
         [f"{_DATA} -o report.html", f"{_DATA} --highest-risk 10 -o report.html"],
     ),
     "prepare": (
@@ -193,7 +195,10 @@ def _add(group: Any, names: str) -> None:
 
 
 def _add_cohort(command: argparse.ArgumentParser) -> None:
-    text = "patient, time, code as CSV or Parquet; or an edge list, a .npz, a prepared file, or a MEDS or shard folder"
+    text = (
+        "patient, time, code as CSV or Parquet; or an edge list, a .npz, a prepared file, or a "
+        "MEDS or shard folder"
+    )
     command.add_argument("events", metavar="EVENTS", help=text)
     group = command.add_argument_group("reading the cohort")
     _add(group, "codes labels")

@@ -160,7 +160,7 @@ class _Painter:
                 break
         else:
             context.select_font_face(_FONTS[0])
-            message = f"no installed font has every letter of {quoted(text)}; SVG and HTML show any script"
+            message = f"no font here has every letter of {quoted(text)}; use SVG or HTML"
             warnings.warn(message, ActgraphWarning, stacklevel=2)
         natural = context.text_extents(text)[4]
         if natural > width + 0.5:

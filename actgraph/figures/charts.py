@@ -98,7 +98,10 @@ def class_figure(ranking: Ranking, filter: int) -> Figure:
             Line(median, y - 9, median, y + 9, colour, 2),
             Box(axis(means[side]) - 2.6, y - 2.6, 5.2, 5.2, INK, PAPER, 2.6),
         ]
-    note = "Boxes hold the middle half of the patients, with the median; lines run from the 5th to the 95th percentile; dots are means."
+    note = (
+        "Boxes hold the middle half of the patients, with the median; lines run from the 5th to "
+        "the 95th percentile; dots are means."
+    )
     blocks = [
         Block().paragraph(title, 12, bold=True, after=6),
         block,

@@ -58,7 +58,10 @@ class Diagram:
         rows: list[list[Column]] = [[]]
         for column in columns:
             if rows[-1] and nodes.span([*rows[-1], column], nodes.gutter) > WIDTH:
-                rows.append(rows[-1][-1:] if _linked(rows[-1][-1], column) else [])
+                carried = rows[-1][-1:] if _linked(rows[-1][-1], column) else []
+                if carried and rows[-1][-2].t is None:  # no edge reaches it here, so it moves
+                    rows[-1].pop()
+                rows.append(carried)
             rows[-1].append(column)
         spare = [
             (WIDTH - nodes.span(row, 0)) / links

@@ -49,17 +49,21 @@ def draw_filter(
             table[name] for name in ("offset", "source", "target", "response")
         )
         codes, inputs = cohort.codes, table.inputs
-        note = f"The {len(values)} transitions that it responds to most, among those in {min_patients} patients or more."
+        note = (
+            f"The {len(values)} transitions that it responds to most, among those in "
+            f"{min_patients} patients or more."
+        )
     keys = np.concatenate([offset * len(codes) + source, (offset + 1) * len(codes) + target])
-    nodes, ends = np.unique(keys, return_inverse=True)
+    nodes, places = np.unique(keys, return_inverse=True)
+    starts, ends = places.reshape(2, -1)
     t, node_codes = np.divmod(nodes, len(codes))
     columns = [
         Column(at, (f"Visit {at + 1}",), tuple(np.flatnonzero(t == at).tolist()))
         for at in np.unique(t).tolist()
     ]
-    strong = np.flatnonzero(np.abs(values) >= 0.5 * np.abs(values).max(initial=0))
+    strong = np.flatnonzero(np.abs(values) >= 0.25 * np.abs(values).max(initial=0))
     diagram = Diagram(
-        codes, node_codes.tolist(), offset, *np.split(ends, 2), strokes(values, strong, False), []
+        codes, node_codes.tolist(), offset, starts, ends, strokes(values, strong, False), []
     )
     title = f"What filter {filter} looks for" + f" in stream {stream}" * bool(stream)
     note += f" The filter slides along a history, {chosen.depth + 1} visits at a time."

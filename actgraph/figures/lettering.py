@@ -45,7 +45,8 @@ def _guess(letter: str) -> int:
 
 def wrap(text: str, size: float, room: float, lines: int = 99, bold: bool = False) -> list[str]:
     """Lines no wider than ``room``, broken at spaces if possible. Past ``lines``, an ellipsis."""
-    rest, wrapped = printable(text), []
+    rest = printable(text)
+    wrapped: list[str] = []
     while rest:
         if len(rest) < room and width(rest, size, bold) <= room:
             return [*wrapped, rest]

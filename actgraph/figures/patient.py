@@ -46,7 +46,7 @@ def patient_figure(
         diagram = _diagram(graph, numbered[:count])
         rows = diagram.rows(shown, described=described)
         blocks = [heading, *_ranked_list(graph, diagram)]
-        if len(rows) > 1 or context is not None:
+        if len(rows) > 2 or context is not None:
             blocks.append(_overview(graph, diagram, shown))
         if context is not None:
             blocks.append(Block().paragraph(wording.folding(full, shown), SMALL, MUTED, after=5))
@@ -81,14 +81,14 @@ def _attempts(
 
 
 def top_edges(graph: ActivationGraph, most: int) -> list[np.ndarray]:
-    """The strongest edges, or steps, each as its rows of the edge table. Slight ones are left out."""
+    """The strongest edges, or steps, each as its rows of the edge table. None is slight."""
     size = np.abs(graph.edges["activation"])
     starts = (
         np.flatnonzero(changes(graph.edges["step"])) if graph.scores_steps else np.arange(len(size))
     )
     stops = np.append(starts[1:], len(size))
     order = np.argsort(-size[starts], kind="stable")[:most]
-    return [np.arange(starts[i], stops[i]) for i in order if size[starts[i]] > 0.05 * size.max()]
+    return [np.arange(starts[i], stops[i]) for i in order if size[starts[i]] > 0.2 * size.max()]
 
 
 def edge_strokes(graph: ActivationGraph, numbered: list[np.ndarray]) -> list[Stroke]:

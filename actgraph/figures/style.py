@@ -34,7 +34,7 @@ def _stroke(level: int, blue: bool) -> Stroke:
 
 
 def strokes(activation: np.ndarray, numbered: np.ndarray, blue: bool) -> list[Stroke]:
-    """A stroke per edge. The ``numbered`` rows take the top of the scale, whatever the others are."""
+    """A stroke per edge. The ``numbered`` rows have the top of the scale to themselves."""
     size = np.abs(activation, dtype=float)
     size /= size.max(initial=0) or 1
     strength = _QUIET * size

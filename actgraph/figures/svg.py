@@ -54,7 +54,6 @@ def _line(line: Line, down: float) -> str:
     path = '<path d="M{:.1f} {:.1f}L{:.1f} {:.1f}" '.format(*shaft)
     path += f'stroke="{line.colour}" stroke-width="{line.width:.2f}"{dashes}/>'
     if head:
-        path += '<path d="M{:.1f} {:.1f}L{:.1f} {:.1f} {:.1f} {:.1f}Z" fill="{}"/>'.format(
-            *head, line.colour
-        )
+        path += '<path d="M{:.1f} {:.1f}L{:.1f} {:.1f} {:.1f} {:.1f}Z" '.format(*head)
+        path += f'fill="{line.colour}"/>'
     return f'<g data-edge="{line.edge}">{path}</g>' if line.edge >= 0 else path

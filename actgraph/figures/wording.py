@@ -59,7 +59,7 @@ def transition(graph: ActivationGraph, edges: np.ndarray) -> tuple[str, str, str
 
     gap = gap_words(graph, float(graph.edges["gap"][first]))
     what = f"{names('source')}, then {names('target')}" + (
-        f" {gap} later" if graph.history.unit else f" ({gap})"
+        f" ({gap} later)" if graph.history.unit else f" ({gap})"
     )
     visit = graph.nodes["visit"][graph.ends[1][first]]
     if graph.moves_risk:
@@ -91,7 +91,8 @@ def caption(graph: ActivationGraph) -> str:
         text += f", filter {question.filter}"
     if question.stream and not graph.moves_risk:
         text += f", stream {question.stream}"
-    text += f". It scores {METHODS[question.method].meaning} Grey bars are each step's share of all the scores."
+    text += f". It scores {METHODS[question.method].meaning}"
+    text += " Grey bars are each step's share of all the scores."
     if graph.residual is not None:
-        text += f" The shares add up to within {abs(graph.residual):.1g} of the change."
+        text += f" Left unshared: {abs(graph.residual):.3f}."
     return text

@@ -15,7 +15,7 @@ def feature_map(job: Job) -> Scores:
 
 
 def grad_cam(job: Job) -> Scores:
-    """``relu(sum over k of mean_i(dlogit/dA[k, i]) * A[k])``, averaged over the covering windows."""
+    """``relu(sum over k of mean_i(dlogit/dA[k, i]) * A[k])``, averaged over covering windows."""
     return _scores(job, _over_covering(job, np.maximum(_class_map(job), 0))[:, :, 0])
 
 

@@ -54,7 +54,8 @@ def read_codes(source: Any, **options: Any) -> CodeTable:
     column = sheet.exact("code")
     if not 0 < len(column.values) <= MAX_CODES:
         raise InputError(
-            f"{sheet.name} has {len(column.values):,} codes; list just the model's, at most {MAX_CODES:,}"
+            f"{sheet.name} has {len(column.values):,} codes; list just the model's, "
+            f"at most {MAX_CODES:,}"
         )
     codes = column.texts
     rows: dict[int, int] = {}

@@ -17,7 +17,7 @@ from actgraph.readers.labels import Roster, enrol, read_labels
 from actgraph.readers.options import Reading
 from actgraph.readers.prepared import PreparedFile
 from actgraph.readers.shards import EventShards, PreparedShards, shard_files
-from actgraph.readers.sheet import Field
+from actgraph.readers.sheet import Field, Sheet
 from actgraph.readers.stored import StoredCohort
 from actgraph.readers.tables import open_table
 from actgraph.readers.tensors import read_npz
@@ -131,6 +131,19 @@ def kind_of(source: Any) -> str:
 
 
 def _table(request: _Request) -> Cohort:
+    sheet, codes = _events_or_edges(request)
+    timed = "time" in sheet
+    if not len(sheet.lines):
+        raise InputError(f"{sheet.name} has a header but no rows; export it again")
+    if not timed:
+        request.without_times()
+    roster = enrol(sheet.exact("patient").values, request.labels, sheet.name)
+    cohort = (events_to_cohort if timed else edges_to_cohort)(sheet, roster, codes, request.options)
+    cohort.account.check_matched(sheet.name, codes)
+    return cohort
+
+
+def _events_or_edges(request: _Request) -> tuple[Sheet, CodeTable]:
     events, edges = event_fields(request.options), edge_fields(request.options)
     with open_table(request.source, "the events") as table:
 
@@ -140,16 +153,7 @@ def _table(request: _Request) -> Cohort:
 
         timed = missing(events) <= missing(edges)
         codes = request.code_table(needs_text=timed)
-        sheet = table.read(events if timed else edges)
-    del table  # its text is as large as the file
-    if not len(sheet.lines):
-        raise InputError(f"{sheet.name} has a header but no rows; export it again")
-    if not timed:
-        request.without_times()
-    roster = enrol(sheet.exact("patient").values, request.labels, sheet.name)
-    cohort = (events_to_cohort if timed else edges_to_cohort)(sheet, roster, codes, request.options)
-    cohort.account.check_matched(sheet.name, codes)
-    return cohort
+        return table.read(events if timed else edges), codes
 
 
 def _npz(request: _Request) -> Cohort:

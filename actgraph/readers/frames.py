@@ -98,6 +98,6 @@ def as_text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, float | np.floating) and value.is_integer():
-        exact = abs(value) < 2.0 ** (np.finfo(type(value)).nmant + 1)
+        exact = abs(float(value)) < 2.0 ** (np.finfo(type(value)).nmant + 1)
         return str(int(value)) if exact else f"{value:.16e}"  # which no id or code may look like
     return value.isoformat() if isinstance(value, datetime.date) else str(value)

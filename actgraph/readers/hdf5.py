@@ -22,7 +22,12 @@ def open_hdf5(stream: IO[bytes], name: str, limit: int | None) -> Iterator[h5py.
     size = stream.seek(0, 2)
     with damage_named(name), h5py.File(stream, "r") as file:
         links: list[tuple[str, Any]] = []
-        file.visititems_links(lambda *link: links.append(link) or len(links) > MAX_LINKS or None)
+
+        def collect(path: str, link: Any) -> bool | None:
+            links.append((path, link))
+            return len(links) > MAX_LINKS or None  # anything but None ends the visit
+
+        file.visititems_links(collect)
         if len(links) > MAX_LINKS:
             raise InputError(
                 f"{name} has over {MAX_LINKS:,} entries; save the model's weights alone"

@@ -52,8 +52,8 @@ def find_head(file: WeightFile) -> HeadLayers | str:
     count = len(streams)
     if count > 2 or len(norms) != count or len(lstms) > 1 or len(dense) != 2 * count + 3:
         return (
-            f"{foreign}for {count} stream(s) it has {len(norms)} batch norms, {len(lstms)} LSTMs and "
-            f"{len(dense)} dense layers, where {count}, at most 1 and {2 * count + 3} are expected"
+            f"{foreign}for {count} stream(s) it has {len(norms)} batch norms, {len(lstms)} LSTMs "
+            f"and {len(dense)} dense layers, not {count}, at most 1 and {2 * count + 3}"
         )
     # Creation order is short 1, long 1, short 2, long 2. Of two streams the first is the long one.
     branches = [dense[:2]] if count == 1 else [dense[1:4:2], dense[0:4:2]]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import h5py
 import numpy as np
@@ -24,6 +24,8 @@ from actgraph.events import Events
 from actgraph.readers.entries import check_shape
 from actgraph.readers.hdf5 import open_hdf5
 from actgraph.readers.stored import StoredCohort
+
+Kind = TypeVar("Kind", bound=Ragged)
 
 FORMAT = "actgraph cohort"
 VERSION = 1
@@ -171,13 +173,11 @@ class PreparedFile(StoredCohort):
 
     def _part(self, file: h5py.File, rows: slice) -> Cohort:
         about = self._about
-        edges = Edges(
-            *_ragged(file["edges"], Edges, rows), self.n_codes, self.steps, about["newest_first"]
-        )
+        edges = _ragged(file["edges"], Edges, rows, self.n_codes, self.steps, about["newest_first"])
         _check(edges)
         events = None
         if "events" in file:
-            events = Events(*_ragged(file["events"], Events, rows), about["scale"], about["dated"])
+            events = _ragged(file["events"], Events, rows, about["scale"], about["dated"])
             if events.code.max(initial=0) >= self.n_codes:
                 raise ValueError("an event's code is out of range")
         ids = file["patients"][rows]
@@ -217,7 +217,7 @@ def split_patient(patient: Any) -> InputError:
     )
 
 
-def _ragged(group: h5py.Group, kind: type[Ragged], rows: slice) -> list[Any]:
+def _ragged(group: h5py.Group, kind: type[Kind], rows: slice, *details: Any) -> Kind:
     offsets = group["offsets"][rows.start : rows.stop + 1].astype(np.int64)
     columns = [
         group[name][offsets[0] : offsets[-1]].astype(dtype, copy=False)
@@ -226,7 +226,7 @@ def _ragged(group: h5py.Group, kind: type[Ragged], rows: slice) -> list[Any]:
     fits = all(column.shape == (offsets[-1] - offsets[0],) for column in columns)
     if not fits or len(offsets) != rows.stop - rows.start + 1 or (np.diff(offsets) < 0).any():
         raise ValueError("its offsets do not fit its arrays")
-    return [offsets - offsets[0], *columns]
+    return kind(offsets - offsets[0], *columns, *details)
 
 
 def _check(edges: Edges) -> None:

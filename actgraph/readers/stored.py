@@ -54,7 +54,10 @@ class StoredCohort(AnyCohort):
         return replace(cohort, account=self.account)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.name}: {len(self):,} patients, {self.n_codes} codes, {self.steps} steps>"
+        return (
+            f"<{type(self).__name__} {self.name}: {len(self):,} patients, {self.n_codes} codes, "
+            f"{self.steps} steps>"
+        )
 
 
 def _same(value: Any) -> Any:

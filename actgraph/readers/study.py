@@ -26,7 +26,8 @@ def open_study(
     kind, path = kind_of(events), path_of(events)
     if kind in ("npz", "prepared") or (path and kind == "folder" and shard_files(path)[1]):
         cohort = open_cohort(events, codes=codes, **options)
-        loaded = load_model(model, **{"n_codes": cohort.n_codes} | given)
+        given.setdefault("n_codes", cohort.n_codes)
+        loaded = load_model(model, **given)
     else:
         if codes is not None:
             codes = read_codes(codes, **{k: v for k, v in options.items() if k != "labels"})

@@ -50,7 +50,8 @@ def from_indices(
     indices, gaps, each = list(indices), list(gaps), []
     if len(indices) != len(gaps) or not indices:
         raise InputError(
-            f"there are {len(indices)} index lists and {len(gaps)} gap lists; give one of each per patient"
+            f"there are {len(indices)} index lists and {len(gaps)} gap lists; give one of each "
+            "per patient"
         )
     for row, lists in enumerate(zip(indices, gaps, strict=True)):
         triples, values = (as_numbers(part, f"the lists of patient {row}") for part in lists)

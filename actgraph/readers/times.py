@@ -1,5 +1,6 @@
 """A time column: elapsed numbers, or dates in the usual spellings."""
 
+import datetime
 import re
 from dataclasses import dataclass
 
@@ -120,8 +121,8 @@ class _Cells:
         parts = dict(zip(order, "abc", strict=True))
         year, digits = self.number(parts["y"]), len(self.match[parts["y"]])
         if digits == 2:  # records are of the past, so take the latest century that is not ahead
-            latest = np.datetime64("today", "Y").astype(int) + 1971
-            year = latest - (latest - year) % 100
+            latest = datetime.date.today().year + 1
+            year = np.asarray(latest - (latest - year) % 100)
         return _days(year, self.number(parts["m"]), self.number(parts["d"]))
 
     def clock(self) -> np.ndarray:

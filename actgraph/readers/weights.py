@@ -39,7 +39,7 @@ def load_model(
     """
     with open_weights(file) as found:
         layers = _filter_layers(found)
-        streams = []
+        streams: list[Stream] = []
         for number, layer in enumerate(layers):
             size = _size(found, layer, streams[0].n_codes if streams else n_codes, depth)
             scaling = _gamma(found, layer, check_gamma(gamma), time_scaling)
@@ -189,7 +189,7 @@ def _gamma(file: WeightFile, layer: Layer, gamma: float | None, scaling: Any) ->
     if len(layer.arrays) == 1:
         raise InputError(
             f"{file.name} holds the filters without their gamma; give {option('gamma')} (1 for "
-            f"exp(-gap)), or {option('time_scaling', 'none')} if it was trained on the gaps themselves"
+            f"exp(-gap)), or {option('time_scaling', 'none')} if it was trained on plain gaps"
         )
     if layer.shapes[1] == (1, 1):
         return check_weights(layer.arrays[1][()], f"{file.name}, gamma").item()

@@ -42,7 +42,10 @@ class Report:
         return f"<Report of {len(self.html):,} characters>"
 
     def _repr_html_(self) -> str:
-        return f'<iframe sandbox="allow-scripts" style="width:100%;height:50em;border:0" srcdoc="{escape(self.html)}"></iframe>'
+        return (
+            '<iframe sandbox="allow-scripts" style="width:100%;height:50em;border:0" '
+            f'srcdoc="{escape(self.html)}"></iframe>'
+        )
 
 
 def build_report(
@@ -67,14 +70,15 @@ def build_report(
     """The ranking and the top pathways, then ``patients`` and the ``highest_risk`` ones, if any.
 
     A patient has every method that the model allows, and opens on ``method``: by default
-    integrated gradients, or ``tiled`` without the whole model. Pathways use ``method`` or ``tiled``.
+    integrated gradients, or ``tiled`` without the whole model. The pathways are scored by
+    ``method``, or by ``tiled``.
     """
     model.check_fits(cohort)
     cohort = with_static(cohort, static)
     named = [patients] if isinstance(patients, str) else list(patients)
     if len(named) + whole("highest_risk", highest_risk, 0) > MAX_PATIENTS:
         raise InputError(
-            f"a report holds at most {MAX_PATIENTS:,} patients; for more, explain them into a folder"
+            f"a report holds at most {MAX_PATIENTS:,} patients; explain more into a folder"
         )
     if highest_risk:
         named += _highest_risk(model, cohort, highest_risk, output, threads, client)
@@ -89,7 +93,8 @@ def build_report(
             model, cohort, ranking, whole("min_patients", min_patients, 1), question
         )
     predicts = model.head is not None and (not model.head.n_static or chosen.static is not None)
-    names = [method] * (method is not None) + [
+    names = [method] if method else []
+    names += [
         name
         for name, row in sorted(METHODS.items(), key=lambda item: item[0] != _PREFERRED)
         if name != method

@@ -13,7 +13,7 @@ from tgcnn import TGCNN, as_inputs, keras
 import actgraph as ag
 
 OUTPUT = Path(__file__).parents[2] / "actgraph" / "data" / "demo.h5"
-BATCH, EPOCHS, SPARSITY = 200, 12, 2e-4
+BATCH, EPOCHS, DECAY = 200, 8, 3e-3
 
 
 def batches(seed, count):
@@ -28,7 +28,7 @@ def batches(seed, count):
 def main():
     keras.utils.set_random_seed(1)
     tf.config.experimental.enable_op_determinism()
-    model = TGCNN(n_codes=30, steps=100, depth=3, filters=8)
+    model = TGCNN(n_codes=30, steps=100, depth=3, filters=8, streams=1)
     optimiser = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(5e-3, EPOCHS * 200))
     training, held_out = list(batches(1, 200 * BATCH)), list(batches(2, 10 * BATCH))
     model(training[0][0])
@@ -38,8 +38,7 @@ def main():
         with tf.GradientTape() as tape:
             logits = model(inputs, training=True)[:, 0]
             loss = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits))
-            for layer in (model.tg_conv_layer1, model.tg_conv_layer2):
-                loss += SPARSITY * tf.reduce_sum(tf.abs(layer.matrix))
+            loss += DECAY * tf.reduce_sum(tf.square(model.tg_conv_layer1.matrix))
         weights = model.trainable_weights
         optimiser.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
 
