@@ -1,5 +1,6 @@
 """Where a cohort came from, and what was left out on the way."""
 
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -70,4 +71,4 @@ class Account:
 
 def loosely(text: str) -> str:
     """An id or code without what spreadsheets and typists tend to change."""
-    return text.casefold().removesuffix(".0").rstrip(".").lstrip("0")
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".0").rstrip(".").lstrip("0")

@@ -54,7 +54,7 @@ def evaluate(
             question["filter"] = questions[-1].filter
     if not questions:
         raise InputError(f"{option('methods')} is empty; name at least one method")
-    sample = _sample(
+    sample = sample_of(
         cohort,
         whole("patients", patients, 1),
         whole("min_edges", min_edges, 1),
@@ -97,7 +97,7 @@ def evaluate(
     return Table(columns, model.inputs + cohort.account.inputs)
 
 
-def _sample(cohort: AnyCohort, size: int, min_edges: int, seed: int) -> Cohort:
+def sample_of(cohort: AnyCohort, size: int, min_edges: int, seed: int) -> Cohort:
     """The patients whose ids hash lowest: the same ones in any order and any sharding."""
     lowest = partial(_lowest, size, min_edges, seed)
     sample = functools.reduce(

@@ -158,9 +158,7 @@ def prepare(options: Namespace) -> None:
     with _bar(len(cohort)) as progress:
         cohort.save(options.out, progress=progress)
     _notes(cohort)
-    print(
-        f"Wrote {options.out}: {len(cohort):,} patients, {cohort.n_codes} codes, {cohort.steps} steps."
-    )
+    print(f"Wrote {options.out}: {len(cohort):,} patients with {cohort.steps} steps.")
 
 
 def _given(options: Namespace, *names: str) -> dict[str, Any]:

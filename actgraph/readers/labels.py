@@ -30,7 +30,7 @@ _LABEL = Field(
 _CUTOFF = Field.of(
     "prediction_time",
     "prediction_time prediction_date prediction_datetime",
-    "cutoff cutoff_time cutoff_date index_date",
+    "cutoff_time cutoff_date",
     required=False,
 )
 

@@ -1,6 +1,7 @@
 """What every table becomes once read: columns of exact text, found by their usual names."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,6 +10,7 @@ import numpy as np
 from actgraph.errors import InputError, option, quoted, some
 
 MAX_CELL = 2_000
+_FOOTERS = (b"total", b"totals", b"grand total", b"sum", b"count")
 _RUINED = re.compile(rb"-?\d(?:[.,]\d+)?[eE]\+\d+")
 
 
@@ -42,8 +44,13 @@ class Field:
         return []
 
 
+def normal(cell: str) -> str:
+    """Without space around it, and with one spelling of each accented letter."""
+    return unicodedata.normalize("NFC", cell.lstrip("\ufeff").strip())
+
+
 def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold()) or name
+    return re.sub(r"[\W_]+", "", normal(name).casefold()) or name
 
 
 PATIENT = Field.of(
@@ -100,7 +107,7 @@ class Column:
                     f"{table}: column {quoted(name)} has a cell of over {MAX_CELL:,} characters, "
                     f"{quoted(longest)}; look for a stray quotation mark, or shorten it"
                 )
-            values = np.array([value.strip().encode(errors="replace") for value in values], "S")
+            values = np.array([normal(value).encode(errors="replace") for value in values], "S")
         elif values.view(np.uint8).max(initial=0) > 127:  # only decoded text shows a no-break space
             return cls.of(table, name, [value.decode() for value in values.tolist()], index)
         elif np.array_equal(stripped := np.strings.strip(values), values):
@@ -179,6 +186,9 @@ class Sheet:
         values = self[role].values
         if not empty:
             self.refuse(role, values == b"", f"should hold a {role}; fill it in or remove the row")
+        last = values[self[role].index[-1:]].tolist()
+        if role == "patient" and last and last[0].lower().rstrip(b":") in _FOOTERS:
+            self.refuse(role, values == last[0], "looks like a row of totals; remove it")
         ruined = np.strings.find(values, b"+") > 0
         ruined[ruined] = [bool(_RUINED.fullmatch(value)) for value in values[ruined].tolist()]
         self.refuse(

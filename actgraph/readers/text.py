@@ -41,7 +41,8 @@ class TextTable:
         if len(self._text) > _SMALL:
             found = self._read_regular(start, line, separator, len(header), places)
         if found is None:
-            least = 1 + max(places[field.role] for field in fields if field.required)
+            needed = [places[field.role] for field in fields if field.required]
+            least = 1 + max(*needed, len(places) > 1)  # a row of one cell is a note
             found = self._read_any(start, line, separator, range(least, len(header) + 1), places)
         cells, lines = found
         columns = {

@@ -1,0 +1,1 @@
+"""actgraph beside its peers, in one run, with the answers compared."""

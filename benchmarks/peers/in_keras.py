@@ -1,0 +1,75 @@
+"""The whole model in Keras."""
+
+import numpy as np
+import tensorflow as tf
+
+from examples.training.tgcnn import TGCNN, keras
+
+STEPS = 100
+
+
+def build(n_codes, depth, filters, **options):
+    model = TGCNN(n_codes, STEPS, depth, filters, **options)
+    model((tf.zeros((1, 3), tf.int32), tf.zeros(1), tf.zeros((1, 0))))
+    return model
+
+
+def write_model(path, shape):
+    keras.utils.set_random_seed(0)
+    model = build(shape.codes, shape.depth, shape.filters, units=128, widths=(128, 256, 512))
+    for norm in (model.batchnorm1, model.batchnorm2):  # as training would leave it
+        norm.moving_variance.assign(0.03 * norm.moving_variance)
+    model.save_weights(path)
+
+
+def like(model):
+    """An untrained Keras model of the same sizes as an actgraph model."""
+    head = model.head
+    widths = (*(len(bias) for _, bias in head.branches[0]), len(head.trunk[0][1]))
+    return build(
+        model.n_codes,
+        model.depth,
+        model.n_filters,
+        streams=len(model.streams),
+        units=len(head.lstm[1]),
+        widths=widths,
+    )
+
+
+def slice_each_window(model):
+    """Compute the sums as the published layer does: a sparse slice and product for each window."""
+
+    def call(layer, inputs):
+        edges, gaps, static = inputs
+        depth, count = layer.shape[1], tf.shape(static, tf.int64)[0]
+        pairs = layer.matrix.shape[0] // depth
+        indices = tf.cast(tf.gather(edges, [0, 2, 1], axis=1), tf.int64)
+        graphs = tf.SparseTensor(indices, tf.exp(-layer.gamma[0, 0] * gaps), (count, pairs, STEPS))
+        windows = [
+            tf.sparse.slice(graphs, (0, 0, start), (count, pairs, depth)) for start in layer.starts
+        ]
+        flat = [tf.sparse.reshape(window, (count, pairs * depth)) for window in windows]
+        return tf.stack(
+            [tf.sparse.sparse_dense_matmul(window, layer.matrix.value) for window in flat], axis=2
+        )
+
+    for layer in model.layers:
+        if hasattr(layer, "starts"):
+            layer.call = call.__get__(layer)
+    return model
+
+
+def predictor(model, edges, size):
+    batches = []
+    for first in range(0, len(edges), size):
+        part = edges.take(slice(first, first + size))
+        indices = np.column_stack([part.rows, part.step, part.pair]).astype(np.int32)
+        batches.append((tf.constant(indices), tf.constant(part.gap), tf.zeros((len(part), 0))))
+    signature = (
+        tf.TensorSpec((None, 3), tf.int32),
+        tf.TensorSpec((None,)),
+        tf.TensorSpec((None, 0)),
+    )
+    compiled = tf.function(lambda *inputs: model(inputs), input_signature=signature)
+    compiled(*batches[0])
+    return lambda: np.concatenate([compiled(*batch) for batch in batches])
