@@ -40,12 +40,42 @@ def in_order(
 
 
 def on_threads(
-    work: Callable[[Item], Result], items: Sequence[Item], threads: int | None
-) -> Iterator[Result]:
-    """``map`` on a pool that lives for this call only, so nothing is left to break in a fork."""
-    count = min(thread_count(threads), len(items))
-    if count <= 1:
-        yield from map(work, items)
-        return
-    with ThreadPoolExecutor(count) as pool:
-        yield from in_order(lambda item: pool.submit(work, item), items, 4 * count)
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    threads: int | None,
+    progress: Progress = None,
+    sizes: Sequence[int] = (),
+) -> list[Result]:
+    """``map`` on this thread and on helpers that end with the call, so a fork finds none.
+
+    ``progress`` is told the ``sizes`` of finished items, on this thread only. An error or Ctrl-C
+    stops every thread after its current item.
+    """
+    waiting, finished = deque(enumerate(items)), deque[int]()
+    results: list[Any] = [None] * len(items)
+
+    def report() -> None:
+        while progress and finished:
+            progress(sizes[finished.popleft()])
+
+    def drain(after_each: Callable[[], None]) -> None:
+        try:
+            while True:
+                try:
+                    number, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[number] = work(item)
+                finished.append(number)
+                after_each()
+        finally:
+            waiting.clear()
+
+    count = min(thread_count(threads), len(items)) - 1
+    with ThreadPoolExecutor(max(count, 1)) as pool:
+        helpers = [pool.submit(drain, lambda: None) for _ in range(count)]
+        drain(report)
+    for helper in helpers:
+        helper.result()
+    report()
+    return results

@@ -1,6 +1,6 @@
 """Window sums and each filter's maximum activation."""
 
-from collections.abc import Callable
+import itertools
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,8 @@ from actgraph._parallel import Progress, on_threads, thread_count
 from actgraph.cohort import AnyCohort, Cohort
 from actgraph.edges import Edges
 from actgraph.errors import InputError, option
-from actgraph.model import Model, Stream
+from actgraph.model import Model
+from actgraph.stream import Stream
 
 ALPHA = 0.01
 
@@ -30,8 +31,8 @@ def window_sums(
     """
     model.check_fits(cohort)
     chosen = model.stream(stream)
-    work = partial(sums_of, chosen, starts=chosen.starts(cohort.steps, stride))
-    parts = cohort.map(lambda part, _: _in_pieces(work, chosen, part.edges, threads))
+    starts = chosen.starts(cohort.steps, stride)
+    parts = cohort.map(lambda part, _: _cohort_sums(chosen, part.edges, starts, threads))
     return np.concatenate(list(parts)).transpose(0, 2, 1)
 
 
@@ -49,7 +50,8 @@ def max_activations(
     """``M[p, k] = max over i of leaky_relu(S[p, k, i], alpha)``, as ``(patients, filters)``."""
     model.check_fits(cohort)
     work = partial(maxima_of, model.stream(stream), check_alpha(alpha), stride, threads)
-    return np.concatenate(list(cohort.map(work, progress, client)))
+    parts = list(cohort.map(work, progress, client))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def maxima_of(
@@ -62,30 +64,36 @@ def maxima_of(
 ) -> np.ndarray:
     """``max_activations`` for one part of a cohort."""
     starts = stream.starts(cohort.steps, stride)
-
-    def work(edges: Edges) -> np.ndarray:
-        return leaky_relu(sums_of(stream, edges, starts, highest=True)[:, 0], alpha)
-
-    return _in_pieces(work, stream, cohort.edges, threads, progress)
+    return _cohort_sums(stream, cohort.edges, starts, threads, progress, alpha)[:, 0]
 
 
-def _in_pieces(
-    work: Callable[[Edges], np.ndarray],
+def _cohort_sums(
     stream: Stream,
     edges: Edges,
+    starts: np.ndarray,
     threads: int | None,
     progress: Progress = None,
+    alpha: float | None = None,
 ) -> np.ndarray:
+    """The sums or, given alpha, the maximum activation: one slab of filters after another."""
+    width, count = stream.slab_width, len(stream.slabs)
+    slabs = [stream.slab(number) for number in range(count)]
     # A piece is worth a thread's start, short enough for Ctrl-C, and one of several per thread.
-    cost = stream.depth * max(stream.n_filters, 16) + 64
-    share = int(edges.offsets[-1]) // (8 * thread_count(threads))
+    cost = stream.depth * max(width, 16) + 64
+    share = count * int(edges.offsets[-1]) // (16 * thread_count(threads))
     pieces = spans(edges.offsets, min(max(share, 10**7 // cost), 10**8 // cost), 20_000)
-    results = []
-    for result in on_threads(lambda rows: work(edges.take(rows)), pieces, threads):
-        results.append(result)
-        if progress:
-            progress(len(result))
-    return np.concatenate(results)
+    out = np.empty((len(edges), len(starts) if alpha is None else 1, stream.n_filters), np.float32)
+
+    def work(task: tuple[int, slice]) -> None:
+        number, rows = task
+        sums = sums_of(slabs[number], edges.take(rows), starts, highest=alpha is not None)
+        columns = slice(number * width, (number + 1) * width)
+        out[rows, :, columns] = sums if alpha is None else leaky_relu(sums, alpha)
+
+    tasks = list(itertools.product(range(count), pieces))
+    reached = [(number * len(edges) + rows.stop) // count for number, rows in tasks]
+    on_threads(work, tasks, threads, progress, np.diff(reached, prepend=0).tolist())
+    return out
 
 
 def padded_sums(
@@ -94,9 +102,13 @@ def padded_sums(
     """The kernel's sums: ``(patients, windows, padded filters)``, without the bias."""
     from actgraph._kernels.windows import window_sums
 
-    shape = (edges.steps, stream.depth, stream.n_filters)
+    shape = (edges.steps, stream.depth, stream.slab_width)
     arrays = (edges.offsets, edges.step, edges.pair, stream.values(edges.gap))
-    return window_sums(stream.flat, shape, arrays, starts, highest=highest)
+    sums = [
+        window_sums(stream.slab(number).flat, shape, arrays, starts, highest=highest)
+        for number in range(len(stream.slabs))
+    ]
+    return sums[0] if len(sums) == 1 else np.concatenate(sums, axis=2)
 
 
 def sums_of(
@@ -108,7 +120,8 @@ def sums_of(
 
 
 def leaky_relu(x: np.ndarray, alpha: float) -> np.ndarray:
-    return np.maximum(x, alpha * x)
+    scaled = alpha * x
+    return np.maximum(x, scaled, out=scaled)
 
 
 def check_alpha(alpha: Any) -> float:

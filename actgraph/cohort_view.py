@@ -15,9 +15,10 @@ from actgraph.cohort import AnyCohort, Cohort
 from actgraph.edges import Edges
 from actgraph.errors import whole
 from actgraph.methods.job import Question
-from actgraph.model import Model, Stream
+from actgraph.model import Model
 from actgraph.prediction import with_static
 from actgraph.scoring import ask, job_for, score
+from actgraph.stream import Stream
 from actgraph.table import Table
 
 _LINKS = 100  # longer pathways are made of this many of the top pairs
@@ -121,7 +122,7 @@ def transitions(
             totals[:, pairs] += amounts
     pairs = np.flatnonzero(totals[0] >= least)
     patients, values, edges = totals[:, pairs]
-    weights = chosen.weights[pairs, :, number]
+    weights = chosen.weights(pairs[:, None], np.arange(chosen.depth), number)
     response = weights * (values / edges)[:, None]
     row, offset = np.divmod(np.argsort(-response.ravel(), kind="stable")[:top], chosen.depth)
     paths = np.column_stack(np.divmod(pairs[row], cohort.n_codes))

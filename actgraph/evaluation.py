@@ -16,7 +16,7 @@ from actgraph.edges import Edges
 from actgraph.errors import InputError, option, whole
 from actgraph.methods import METHODS
 from actgraph.methods.job import Job, Scores
-from actgraph.model import Model, Stream
+from actgraph.model import Model
 from actgraph.prediction import logits_of, static_of, with_static
 from actgraph.scoring import ask, score
 from actgraph.table import Table
@@ -155,10 +155,10 @@ def _replace_a_code(edges: Edges, random: np.random.Generator) -> Edges:
 def _with_noise(model: Model, random: np.random.Generator) -> Model:
     streams = []
     for stream in model.streams:
-        noisy = replace(stream, flat=Stream.room(stream.weights.size))
-        weights = random.standard_normal(dtype=np.float32, out=noisy.weights)
-        weights *= stream.weights.std()
-        weights += stream.weights.mean()
-        weights += stream.weights
+        noisy = replace(stream, flat=np.zeros_like(stream.flat))
+        weights = random.standard_normal(dtype=np.float32, out=noisy.slabs)
+        weights *= stream.slabs.std()
+        weights += stream.slabs.mean()
+        weights += stream.slabs
         streams.append(noisy)
     return replace(model, streams=tuple(streams))

@@ -8,72 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from actgraph._arrays import aligned
 from actgraph.errors import InputError, option, whole
+from actgraph.stream import MAX_WEIGHT, Stream, check_weights
 
 if TYPE_CHECKING:
     from actgraph.network import Network
-
-# With these two limits no window sum can overflow float32.
-MAX_WEIGHT = 1e12
-MAX_VALUE = 1e18
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Stream:
-    """One TG-CNN layer.
-
-    ``flat`` is Keras's matrix and a spare cache line, which the kernels read into. ``gamma`` is
-    None where gaps are used as they are. A ``staggered`` stream's windows start at 0, 1, 3, 5...
-    """
-
-    flat: np.ndarray
-    n_codes: int
-    depth: int
-    n_filters: int
-    gamma: float | None
-    bias: np.ndarray | None = None
-    staggered: bool = False
-
-    @staticmethod
-    def room(size: int) -> np.ndarray:
-        """An array to use as ``flat``, once its first ``size`` numbers are filled in."""
-        return aligned(size + 16)
-
-    @property
-    def weights(self) -> np.ndarray:
-        """The weights as ``(source * n_codes + target, offset, filter)``."""
-        return self.flat[:-16].reshape(-1, self.depth, self.n_filters)
-
-    @property
-    def filters(self) -> np.ndarray:
-        """The weights as ``(filter, offset, source, target)``."""
-        return self.weights.reshape(self.n_codes, self.n_codes, self.depth, -1).transpose(
-            3, 2, 0, 1
-        )
-
-    def starts(self, steps: int, stride: int | None = None) -> np.ndarray:
-        """The first step of each window: at the given stride, or as the stream was trained."""
-        if stride is not None:
-            return np.arange(0, steps - self.depth + 1, min(whole("stride", stride, 1), steps))
-        return window_starts(steps, self.depth, self.staggered)
-
-    def values(self, gap: np.ndarray) -> np.ndarray:
-        """What the filters see of each gap: ``exp(-gamma * gap)``, or the gap itself."""
-        values = gap
-        if self.gamma is not None:
-            with np.errstate(over="ignore", under="ignore"):
-                values = gap * np.float32(-self.gamma)
-                np.exp(values, out=values)
-        if (self.gamma is None or self.gamma < 0) and values.max(initial=0) > MAX_VALUE:
-            scaled = (
-                "the gap" if self.gamma is None else f"exp(-gamma * gap), gamma {self.gamma:g},"
-            )
-            raise InputError(
-                f"{scaled} overflows at a gap of {gap.max():g}; check that the gaps are in the "
-                f"model's unit with {option('unit')}, and that its training did not diverge"
-            )
-        return values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,14 +53,15 @@ class Model:
             raise InputError(
                 f"the filters have shape {array.shape}; give (filters, depth, codes, codes)"
             )
-        count, depth, n_codes, _ = array.shape
+        count, _, n_codes, _ = array.shape
         if bias is not None:
             bias = check_weights(as_numbers(bias, "the bias"), "the bias").astype(np.float32)
             if bias.shape != (count,):
                 raise InputError(f"the bias has shape {bias.shape}; give one number per filter")
-        stream = Stream(Stream.room(array.size), n_codes, depth, count, check_gamma(gamma), bias)
-        stream.filters[...] = check_weights(array, "the filters")
-        return cls((stream,))
+        matrix = array.transpose(2, 3, 1, 0).reshape(-1, count)
+        return cls(
+            (Stream.of(matrix, n_codes, "the filters", gamma=check_gamma(gamma), bias=bias),)
+        )
 
     @property
     def n_codes(self) -> int:
@@ -181,11 +121,6 @@ class Model:
         )
 
 
-def window_starts(steps: int, depth: int, staggered: bool) -> np.ndarray:
-    every = np.arange(steps - depth + 1)
-    return every[(every % 2 == 1) | (every == 0)] if staggered else every
-
-
 def as_numbers(values: Any, what: str) -> np.ndarray:
     """Real numbers as an array, without a copy where they are one already."""
     try:
@@ -197,20 +132,6 @@ def as_numbers(values: Any, what: str) -> np.ndarray:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{what} must be real numbers, not {array.dtype}")
     return array
-
-
-def check_weights(weights: np.ndarray, what: str) -> np.ndarray:
-    if (
-        not -MAX_WEIGHT
-        <= float(weights.min(initial=0))
-        <= float(weights.max(initial=0))
-        <= MAX_WEIGHT
-    ):
-        raise InputError(
-            f"{what}: some weights are NaN, infinite or beyond {MAX_WEIGHT:g}; the training "
-            "diverged or the file is damaged, so use an earlier checkpoint"
-        )
-    return weights
 
 
 def check_gamma(gamma: Any) -> float | None:

@@ -17,7 +17,8 @@ from actgraph._kernels.simd import LANES
 from actgraph.activations import padded_sums
 from actgraph.edges import Edges
 from actgraph.errors import InputError
-from actgraph.model import Head, Stream
+from actgraph.model import Head
+from actgraph.stream import Stream
 
 _EPSILON = 1e-3
 _BATCH_BYTES = 24 << 20

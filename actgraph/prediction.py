@@ -108,15 +108,12 @@ def logits_of(
     size = network.batch_rows(backward=False)
     batches = [order[start : start + size] for start in range(0, len(order), size)]
 
-    def work(rows: np.ndarray) -> np.ndarray:
+    def work(rows: np.ndarray) -> None:
         sums = network.sums(model.streams, edges.take(rows))
-        return network.run(sums, static[rows], [first[rows]] * len(sums)).logits
+        logits[rows] = network.run(sums, static[rows], [first[rows]] * len(sums)).logits
 
     logits = np.empty((len(edges), model.require_head().n_outputs), np.float32)
-    for rows, result in zip(batches, on_threads(work, batches, threads), strict=True):
-        logits[rows] = result
-        if progress:
-            progress(len(rows))
+    on_threads(work, batches, threads, progress, [len(rows) for rows in batches])
     return logits
 
 

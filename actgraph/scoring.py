@@ -79,9 +79,5 @@ def score(job: Job, threads: int | None = None, progress: Progress = None) -> Sc
         with np.errstate(under="ignore"):
             return method.score(job.take(rows))
 
-    parts = []
-    for rows, part in zip(batches, on_threads(work, batches, threads), strict=True):
-        parts.append(part)
-        if progress:
-            progress(rows.stop - rows.start)
-    return Scores.joined(parts)
+    sizes = [rows.stop - rows.start for rows in batches]
+    return Scores.joined(on_threads(work, batches, threads, progress, sizes))

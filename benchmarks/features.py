@@ -46,7 +46,7 @@ def load(folder):
             size,
             ours,
             {"Keras load_weights": theirs},
-            answer=lambda m: m.streams[0].weights[-1, -1],
+            answer=lambda m: m.streams[0].weights(-1, -1),
         )
 
 
@@ -137,7 +137,7 @@ def _tiled_table(frame, stream, cohort):
         patient=cohort.patients[frame["patient"]],
         source=source,
         target=target,
-        activation=in_pandas.tiled(frame, stream.weights, stream.gamma, 1),
+        activation=in_pandas.tiled(frame, stream, 1),
         source_code=pd.Categorical.from_codes(source, cohort.codes.codes),
         target_code=pd.Categorical.from_codes(target, cohort.codes.codes),
     )
@@ -196,7 +196,7 @@ def pathways(folder):
         frame, stream, labels = _frame(cohort), model.streams[0], cohort.labels.astype(str)
 
         def theirs(frame=frame, stream=stream, labels=labels, n_codes=model.n_codes):
-            scores = in_pandas.tiled(frame, stream.weights, stream.gamma, 1)
+            scores = in_pandas.tiled(frame, stream, 1)
             return in_pandas.pathways(
                 frame, np.unique(labels, return_inverse=True)[1], n_codes, scores
             )[0][:10]

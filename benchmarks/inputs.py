@@ -57,6 +57,11 @@ def random_cohort(shape, seed=0, first_id=0):
     )
 
 
+def keras_layout(stream):
+    """The weights as (pair, offset, filter)."""
+    return np.concatenate(list(stream.slabs), axis=2)
+
+
 def random_filters(shape):
     size = (shape.codes, shape.codes, shape.depth, shape.filters)
     weights = np.random.default_rng(1).standard_normal(size, np.float32).transpose(3, 2, 0, 1)

@@ -53,7 +53,9 @@ def _call(builder: Any, name: str, *values: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, kind: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    data = values[0]
+    if isinstance(signature.args[0], types.Array):
+        data = context.make_array(signature.args[0])(context, builder, data).data
     return builder.bitcast(builder.gep(data, [values[1]]), kind.as_pointer())
 
 
@@ -65,6 +67,29 @@ def _spread(builder: Any, value: Any) -> Any:
 def _pick(builder: Any, comparison: str, a: Any, b: Any) -> Any:
     """The larger or the smaller, lane by lane. NaN in ``b`` stays NaN."""
     return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+@intrinsic(prefer_literal=True)
+def registers(typing: Any, size: Any) -> Any:
+    """Room for a constant number of floats, which stay in registers as far as they fit."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.ArrayType(_FLOATS, size.literal_value // LANES))
+        return builder.bitcast(room, ir.FloatType().as_pointer())
+
+    return types.CPointer(types.float32)(size), emit
+
+
+@intrinsic
+def blend(typing: Any, mask: Any, a: Any, b: Any) -> Any:
+    """``a`` if the mask is -1 and ``b`` if it is 0, without a branch to mispredict."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = _spread(builder, builder.bitcast(values[0], ir.FloatType()))
+        mask, a, b = (builder.bitcast(value, _INTS) for value in (bits, *values[1:]))
+        return builder.bitcast(builder.xor(b, builder.and_(mask, builder.xor(a, b))), _FLOATS)
+
+    return _vector(types.int32, a, b), emit
 
 
 @intrinsic

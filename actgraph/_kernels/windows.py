@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from actgraph._arrays import aligned, round_up
-from actgraph._kernels.jit import integer, kernel, reads, writes
+from actgraph._kernels.jit import kernel, reads, writes
 from actgraph._kernels.simd import (
     LANES,
+    blend,
+    registers,
     broadcast,
     flush,
     fma,
@@ -40,8 +42,7 @@ def window_sums(
     steps, depth, filters = shape
     width = round_up(filters, LANES)
     out = np.empty((len(edges[0]) - 1, 1 if highest else len(starts), width), np.float32)
-    scratch = aligned((steps + depth - 1) * width)
-    _specialised(depth, filters)(weights, *edges, steps - 1 - starts, steps, scratch, out)
+    _specialised(depth, filters)(weights, *edges, starts + depth - 1, aligned(steps * width), out)
     return out
 
 
@@ -49,6 +50,7 @@ def window_sums(
 def _specialised(depth: int, filters: int) -> Callable[..., Any]:
     size = depth * filters
     width = round_up(filters, LANES)
+    room = depth * width
     span = size if size % _LINE == 0 else size + _LINE - 1
     ahead = min(64, max(2, 4608 // size))  # keeps about 18 kB of rows on their way from memory
 
@@ -59,54 +61,57 @@ def _specialised(depth: int, filters: int) -> Callable[..., Any]:
         reads("uint32"),
         reads("float32"),
         reads("int64"),
-        integer,
         writes("float32"),
         writes("float32", 3),
     )
     def sums(
-        weights: Any,
-        offsets: Any,
-        step: Any,
-        pair: Any,
-        v: Any,
-        slots: Any,
-        steps: Any,
-        scratch: Any,
-        out: Any,
+        weights: Any, offsets: Any, step: Any, pair: Any, v: Any, ends: Any, ended: Any, out: Any
     ) -> None:
-        # ``scratch`` holds the window that starts at step i in slot ``steps - 1 - i``. In that
-        # order an edge's windows lie side by side, just as its weights do.
+        # ``open_`` holds the windows that contain the current step, by the offset it has in them.
+        # At each new step they move up by one, and the last has its final sum in ``ended``.
+        open_ = registers(room)
+        zero = splat(0)
         last = pair.size - 1
-        windows = slots.size
         for patient in range(out.shape[0]):
-            used = 0
-            for edge in range(offsets[patient], offsets[patient + 1]):
-                coming = pair[np.uint64(edge + ahead if edge + ahead < last else last)] * size
-                for line in range(0, span, _LINE):
-                    prefetch(weights, coming + line)
-                row = pair[np.uint64(edge)] * size
-                at = (steps - 1 - step[np.uint64(edge)]) * width
-                used = at + depth * width if at + depth * width > used else used
-                value = flush(broadcast(v, edge))
-                for offset in range(depth):
-                    for k in range(0, filters, LANES):
-                        to = at + offset * width + k
+            edge = offsets[patient]
+            stop = offsets[patient + 1]
+            first = np.int64(step[np.uint64(edge)]) if edge < stop else ends[-1] + 1
+            now = first - 1
+            for at in range(0, room, LANES):
+                store(open_, at, zero)
+            while edge < stop or now < ends[-1]:
+                row, value, moved = 0, zero, -1  # a step without edges adds nothing
+                if edge < stop and step[np.uint64(edge)] <= now + 1:
+                    coming = pair[np.uint64(edge + ahead if edge + ahead < last else last)] * size
+                    for line in range(0, span, _LINE):
+                        prefetch(weights, coming + line)
+                    row = pair[np.uint64(edge)] * size
+                    value = flush(broadcast(v, edge))
+                    moved = now - step[np.uint64(edge)]
+                    edge += 1
+                now -= moved
+                for k in range(0, width, LANES):
+                    below = zero
+                    total = zero
+                    for offset in range(depth):
+                        own = load(open_, offset * width + k)
                         weight = load(weights, row + offset * filters + k)
-                        store(scratch, to, fma(value, weight, load(scratch, to)))
+                        total = fma(value, weight, blend(moved, below, own))
+                        store(open_, offset * width + k, total)
+                        below = own
+                    store(ended, now * width + k, total)
+            every = out.shape[1] == ends.size
             for k in range(0, width, LANES):
-                if out.shape[1] == windows:
-                    for window in range(windows):
-                        total = load(scratch, slots[np.uint64(window)] * width + k)
-                        store(out, (patient * windows + window) * width + k, total)
-                else:
-                    best = splat(-np.inf)
-                    for window in range(windows - 1, -1, -1):
-                        at = slots[np.uint64(window)] * width
-                        best = maximum(best, load(scratch, at + k))
-                        if at >= used:  # this window and all earlier ones hold only padding
-                            break
+                best = splat(-np.inf)
+                for window in range(ends.size - 1, -1, -1):
+                    end = ends[np.uint64(window)]
+                    total = load(ended, end * width + k) if end >= first else zero
+                    best = maximum(best, total)
+                    if every:
+                        store(out, (patient * ends.size + window) * width + k, total)
+                    elif end < first:  # this window and all earlier ones hold only padding
+                        break
+                if not every:
                     store(out, patient * width + k, best)
-            for at in range(0, used, LANES):
-                store(scratch, at, splat(0))
 
     return sums

@@ -36,9 +36,12 @@ def draw_filter(
         filter = ask(model, cohort, filter=filter, stream=stream, client=client).filter  # type: ignore[assignment]
     filter = whole("filter", filter, 0, chosen.n_filters - 1)
     if cohort is None:
-        weights = chosen.filters[filter].ravel()
+        size = (chosen.depth, model.n_codes, model.n_codes)
+        weights = chosen.weights(
+            np.arange(size[1] ** 2), np.arange(size[0])[:, None], filter
+        ).ravel()
         strongest = np.argsort(-np.abs(weights), kind="stable")[:top]
-        offset, source, target = np.unravel_index(strongest, chosen.filters.shape[1:])
+        offset, source, target = np.unravel_index(strongest, size)
         values, codes, inputs = weights[strongest], CodeTable.numbered(model.n_codes), model.inputs
         note = f"Its {len(values)} largest weights, whether or not their transitions ever occur."
     else:

@@ -21,7 +21,7 @@ def peak(job: Job) -> Scores:
     offset = edges.step[:, None] - highest[edges.rows]
     inside = (offset >= 0) & (offset < stream.depth)
     filters = np.arange(stream.n_filters)[job.filters]
-    weights = stream.weights[edges.pair[:, None], offset * inside, filters]
+    weights = stream.weights(edges.pair[:, None], offset * inside, filters)
     return Scores(
         job.over_filters(np.where(inside, stream.values(edges.gap)[:, None] * weights, 0))
     )

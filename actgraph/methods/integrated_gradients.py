@@ -126,5 +126,5 @@ def _to_edges(job: Job, gradients: list[np.ndarray]) -> np.ndarray:
         values = stream.values(edges.gap)
         for offset in range(depth):
             met = by_start[rows, edges.step + (depth - 1 - offset)]
-            scores += values * np.einsum("ek,ek->e", stream.weights[edges.pair, offset], met)
+            scores += values * np.einsum("ek,ek->e", stream.weights(edges.pair, offset), met)
     return scores

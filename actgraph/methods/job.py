@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from actgraph.edges import Edges
-from actgraph.model import Model, Stream
+from actgraph.model import Model
+from actgraph.stream import Stream
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,11 @@ class Job:
 
     def contributions(self, offset: np.ndarray | int) -> np.ndarray:
         """``v * weight`` at these offsets, as ``(edges, filters)``."""
-        weights = self.stream.weights[:, :, self.filters][self.edges.pair, offset]
+        chosen = self.question.filter
+        if isinstance(chosen, int):
+            weights = self.stream.weights(self.edges.pair, offset, chosen)[:, None]
+        else:
+            weights = self.stream.weights(self.edges.pair, offset)
         return self.stream.values(self.edges.gap)[:, None] * weights
 
     def over_filters(self, scores: np.ndarray) -> np.ndarray:

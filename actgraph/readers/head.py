@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from actgraph.errors import InputError, option, quoted
-from actgraph.model import Head, check_weights, window_starts
+from actgraph.model import Head
 from actgraph.readers.layers import Layer, WeightFile
+from actgraph.stream import check_weights, window_starts
 
 _ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "leakyrelu": "leaky_relu"}
 

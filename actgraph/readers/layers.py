@@ -7,6 +7,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -133,10 +134,13 @@ class _Matrix:
                 f"{MAX_BYTES >> 30} GiB; it may be truncated, so copy or save it again"
             )
 
-    def read_direct(self, into: np.ndarray) -> None:
+    @cached_property
+    def _array(self) -> np.ndarray:
         self._stream.seek(self._start)
-        with np.errstate(over="ignore"):
-            into[...] = np.lib.format.read_array(self._stream, allow_pickle=False)
+        return np.lib.format.read_array(self._stream, allow_pickle=False)
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self._array[rows]
 
 
 def _unzipped(stream: IO[bytes], name: str) -> IO[bytes]:

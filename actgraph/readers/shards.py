@@ -37,7 +37,7 @@ def shard_files(folder: Path) -> tuple[list[Path], bool]:
     )
     if bool(tables) == bool(prepared):
         raise InputError(
-            f"{root} must hold tables of events ({', '.join(_TABLES)}) or prepared "
+            f"{root} must hold event tables ({', '.join(_TABLES)}) or prepared "
             f"files (.h5), and holds {'both' if tables else 'neither'}"
         )
     return tables or prepared, bool(prepared)

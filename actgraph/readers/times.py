@@ -122,7 +122,7 @@ class _Cells:
         year, digits = self.number(parts["y"]), len(self.match[parts["y"]])
         if digits == 2:  # records are of the past, so take the latest century that is not ahead
             latest = datetime.date.today().year + 1
-            year = year + (latest - year) // 100 * 100
+            year += (latest - year) // 100 * 100
         return _days(year, self.number(parts["m"]), self.number(parts["d"]))
 
     def clock(self) -> np.ndarray:

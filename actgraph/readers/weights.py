@@ -8,9 +8,10 @@ from actgraph._files import File, paths_of
 from actgraph.codes import MAX_CODES
 from actgraph.edges import MAX_STEPS
 from actgraph.errors import InputError, one_of, option, quoted, whole
-from actgraph.model import Model, Stream, check_gamma, check_weights
+from actgraph.model import Model, check_gamma
 from actgraph.readers.head import HeadLayers, find_activation, find_head
 from actgraph.readers.layers import Layer, WeightFile, open_weights
+from actgraph.stream import Stream, check_weights
 
 _SILENT = (
     "the file does not record its activation; give "
@@ -43,7 +44,7 @@ def load_model(
         for number, layer in enumerate(layers):
             size = _size(found, layer, streams[0].n_codes if streams else n_codes, depth)
             scaling = _gamma(found, layer, check_gamma(gamma), time_scaling)
-            streams.append(_stream(found, layer, size, scaling, number))
+            streams.append(_stream(found, layer, size[0], scaling, number))
         fixed = _steps(found, streams[0].depth)
         if steps is not None and fixed not in (None, whole("steps", steps, 1, MAX_STEPS)):
             raise InputError(
@@ -199,17 +200,14 @@ def _gamma(file: WeightFile, layer: Layer, gamma: float | None, scaling: Any) ->
 
 
 def _stream(
-    file: WeightFile, layer: Layer, size: tuple[int, int], gamma: float | None, number: int
+    file: WeightFile, layer: Layer, n_codes: int, gamma: float | None, number: int
 ) -> Stream:
-    shape, what = layer.shapes[0], f"{file.name}, filters of stream {number}"
+    what = f"{file.name}, filters of stream {number}"
     if layer.kind == "conv3d":
         kernel, *bias = (check_weights(array[()], what) for array in layer.arrays)
         filters = kernel[:, :, :, 0].transpose(3, 0, 1, 2)
         return Model.from_filters(filters, gamma=gamma, bias=bias[0] if bias else None).streams[0]
-    stream = Stream(Stream.room(math.prod(shape)), *size, shape[1], gamma, None, number == 1)
-    layer.arrays[0].read_direct(stream.weights.reshape(shape))
-    check_weights(stream.flat, what)
-    return stream
+    return Stream.of(layer.arrays[0], n_codes, what, gamma=gamma, staggered=number == 1)
 
 
 def _steps(file: WeightFile, depth: int) -> int | None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 
 STEPS = 100
 MONTH = 30.4167
@@ -14,21 +15,21 @@ def read_events(study, engine="pyarrow"):
     )
     labels = pd.read_csv(study.labels, dtype={"patient": str})
     names = pd.read_csv(study.events, nrows=0).columns
-    kinds = dict.fromkeys(names if study.dated else ("patient", "code"), "category")
-    if engine == "pyarrow":  # it guesses the type of a category, and would turn 007 into 7
-        kinds = dict.fromkeys(("patient", "code"), str) | (
-            {names[1]: "date32[pyarrow]"} if study.dated else {}
-        )
-    events = pd.read_csv(study.events, dtype=kinds, engine=engine, keep_default_na=False)
+    texts = names if study.dated else ("patient", "code")
+    if engine == "pyarrow":  # directly, because through read_csv it turns 007 into 7
+        kinds = dict.fromkeys(texts, pyarrow.dictionary(pyarrow.int32(), pyarrow.string()))
+        options = pyarrow.csv.ConvertOptions(column_types=kinds)
+        events = pyarrow.csv.read_csv(study.events, convert_options=options).to_pandas()
+    else:
+        events = pd.read_csv(study.events, dtype=dict.fromkeys(texts, "category"), na_filter=False)
 
     def numbered(column, known):
-        index, values = column.factorize()
-        return pd.Index(known).get_indexer(values).astype(np.int32)[index]
+        return pd.Index(known).get_indexer(column.cat.categories.astype(str)).astype(np.int32)[column.cat.codes]
 
     time = events[names[1]]
     if study.dated:
-        index, values = time.factorize()
-        time = pd.to_datetime(values.astype(str)).to_numpy("datetime64[D]").astype(np.int32)[index]
+        days = pd.to_datetime(time.cat.categories).to_numpy("datetime64[D]").astype(np.int32)
+        time = days[time.cat.codes]
     events = pd.DataFrame(
         {
             "patient": numbered(events["patient"], labels["patient"]),
@@ -54,9 +55,9 @@ def read_events(study, engine="pyarrow"):
     return edges, labels["label"].to_numpy(), len(codes)
 
 
-def tiled(edges, weights, gamma, filter):
-    met = weights[edges["pair"], edges["step"] % weights.shape[1], filter]
-    scores = np.exp(-gamma * edges["gap"].to_numpy()) * met
+def tiled(edges, stream, filter):
+    met = stream.slabs[0][edges["pair"], edges["step"] % stream.depth, filter]
+    scores = np.exp(-stream.gamma * edges["gap"].to_numpy()) * met
     return np.maximum(scores, 0.01 * scores)
 
 

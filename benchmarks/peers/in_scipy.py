@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from scipy.sparse import csr_array
 
+from benchmarks.inputs import keras_layout
+
 
 def maxima(stream, edges, size):
     """The matrix has a row per patient and window, so that its product is the sums themselves."""
     depth, windows = stream.depth, edges.steps - stream.depth + 1
-    weights = stream.weights.reshape(-1, stream.n_filters)
+    weights = keras_layout(stream).reshape(-1, stream.n_filters)
     matrices = []
     for first in range(0, len(edges), size):
         part = edges.take(slice(first, first + size))

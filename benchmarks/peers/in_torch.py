@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from benchmarks.inputs import keras_layout
+
 CORES = torch.get_num_threads()
 STEPS = 100
 
@@ -68,7 +70,7 @@ def settings(work, bags, sizes):
 class Convolution:
     def __init__(self, stream):
         self.depth, self.gamma = stream.depth, stream.gamma
-        self.table = torch.from_numpy(stream.weights.reshape(len(stream.weights), -1))
+        self.table = torch.from_numpy(keras_layout(stream).reshape(stream.n_codes**2, -1))
         self.starts = torch.from_numpy(stream.starts(STEPS)) if stream.staggered else slice(None)
 
     def values(self, batch):

@@ -31,7 +31,7 @@ def main(job, folder, size, out):
     stream = model.streams[0]
     if job in ("explain", "draw", "pathways"):
         edges = edges if job == "pathways" else edges[edges["patient"] == 4]
-        scores = in_pandas.tiled(edges, stream.weights, stream.gamma, 1)
+        scores = in_pandas.tiled(edges, stream, 1)
         if job == "draw":
             return Path(out).write_bytes(picture(edges, n_codes, scores, "png"))
         table = (

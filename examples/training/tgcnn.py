@@ -97,6 +97,9 @@ class TGCNN(keras.Model):
         self.fcl_to_out = layers.Dense(outputs)
         self.streams = streams
 
+    def build(self, shapes):
+        """The layers build themselves at the first call."""
+
     def get_config(self):
         return {}  # enough to save a .keras file, whose sizes actgraph takes from the shapes
 
