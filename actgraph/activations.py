@@ -104,11 +104,7 @@ def padded_sums(
 
     shape = (edges.steps, stream.depth, stream.slab_width)
     arrays = (edges.offsets, edges.step, edges.pair, stream.values(edges.gap))
-    sums = [
-        window_sums(stream.slab(number).flat, shape, arrays, starts, highest=highest)
-        for number in range(len(stream.slabs))
-    ]
-    return sums[0] if len(sums) == 1 else np.concatenate(sums, axis=2)
+    return window_sums(stream.flat_slabs, shape, arrays, starts, highest=highest)
 
 
 def sums_of(

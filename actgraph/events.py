@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from actgraph._arrays import changes, offsets_of, runs, spans
+from actgraph._parallel import on_threads
 from actgraph.edges import MAX_EDGES, Edges, Ragged
 from actgraph.errors import InputError
 
@@ -63,7 +64,8 @@ class Events(Ragged):
                 f"{MAX_EDGES:,}; check the time column, or split the patients into several files"
             )
         step, pair, gap = (np.empty(offsets[-1], dtype) for dtype in Edges.COLUMNS.values())
-        for part in spans(offsets + self.offsets, 200_000, 100_000):
+
+        def fill(part: slice) -> None:
             events, into = self.take(part), slice(offsets[part.start], offsets[part.stop])
             _, at_step, start, sources, targets = events._links(steps, newest_first)
             following = start + sources
@@ -73,6 +75,8 @@ class Events(Ragged):
             code, fan = events.code.astype(np.uint32), np.repeat(targets, sources)
             pair[into] = np.repeat(code[runs(start, sources)] * n_codes, fan)
             pair[into] += code[runs(np.repeat(following, sources), fan)]
+
+        on_threads(fill, spans(offsets + self.offsets, 200_000, 100_000), None)
         return Edges(offsets, step, pair, gap, n_codes, steps, newest_first)
 
     def _links(self, steps: int, newest_first: bool) -> tuple[np.ndarray, ...]:

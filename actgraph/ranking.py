@@ -180,7 +180,9 @@ class _Class:
         starts = np.arange(groups) * size // groups
         sums = np.add.reduceat(sample[random.permutation(order)], starts, dtype=np.float64)
         sizes = np.diff(starts, append=size)
-        sums -= sizes[:, None] * (sums.sum(axis=0) / size)
+        centred = np.ascontiguousarray(
+            (sums - sizes[:, None] * sums.sum(axis=0) / size).T, np.float32
+        )
         shifts = []
         for count in np.diff([*range(0, resamples, 100), resamples]):
             draws = (
@@ -188,7 +190,8 @@ class _Class:
             )
             weights = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
             # einsum, unlike BLAS, gives equal filters equal numbers, so that ties stay ties.
-            shifts.append(np.einsum("rg,gk->rk", weights / (weights @ sizes)[:, None], sums))
+            totals = np.einsum("rg,kg->rk", weights.astype(np.float32), centred)
+            shifts.append(totals / (weights @ sizes)[:, None])
         return self.total / self.count + np.concatenate(shifts) * np.sqrt(size / self.count)
 
 

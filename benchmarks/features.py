@@ -211,8 +211,8 @@ def pathways(folder):
         )
 
 
-def _theirs(graph, format):
-    return in_networkx.draw(*(graph.edges[name] for name in list(graph.edges)[:5]), format)[1]
+def _theirs(graph, *how):
+    return in_networkx.draw(*(graph.edges[name] for name in list(graph.edges)[:5]), *how)[1]
 
 
 def draw(folder):
@@ -221,9 +221,10 @@ def draw(folder):
             patient = cohort.patients[np.abs(cohort.events.visit_counts - visits).argmin()]
             graph = ag.explain(model, cohort, patient, filter=1)
             drawn = graph.to_bytes("svg", view="full").count(b"data-edge")
+            height = graph.figure(view="full").whole().height * 1600 / 595  # as many pixels as ours
             for format in ("svg", "png"):
                 ours = partial(graph.to_bytes, format, view="full")
-                peers = {"networkx, matplotlib": partial(_theirs, graph, format)}
+                peers = {"networkx, matplotlib": partial(_theirs, graph, format, height)}
                 compare(
                     f"draw {format}",
                     f"{size}, {visits} visits, full view",

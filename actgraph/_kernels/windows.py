@@ -1,13 +1,14 @@
 """Window sums: one row gather and one multiply-add per edge."""
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from actgraph._arrays import aligned, round_up
-from actgraph._kernels.jit import kernel, reads, writes
+from actgraph._kernels.jit import integer, kernel, reads, writes
 from actgraph._kernels.simd import (
     LANES,
     blend,
@@ -26,7 +27,7 @@ _LINE = 16  # float32 numbers in a cache line
 
 
 def window_sums(
-    weights: np.ndarray,
+    slabs: Sequence[np.ndarray],
     shape: tuple[int, int, int],
     edges: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     starts: np.ndarray,
@@ -35,14 +36,16 @@ def window_sums(
 ) -> np.ndarray:
     """Sums as ``(patients, windows, filters)``, with the last axis padded by arbitrary numbers.
 
-    ``weights`` is the flat ``(pairs, depth, filters)`` matrix and one more cache line. ``shape``
-    is ``(steps, depth, filters)``, ``edges`` is ``(offsets, step, pair, v)`` in step order, and
-    ``starts`` ascends. With ``highest`` there is one window: the largest sum of each filter.
+    A slab is a flat ``(pairs, depth, filters)`` matrix and one more cache line. ``shape`` is
+    ``(steps, depth, filters in a slab)``, ``edges`` is ``(offsets, step, pair, v)`` in step order,
+    and ``starts`` ascends. With ``highest`` there is one window: the largest sum of each filter.
     """
     steps, depth, filters = shape
-    width = round_up(filters, LANES)
-    out = np.empty((len(edges[0]) - 1, 1 if highest else len(starts), width), np.float32)
-    _specialised(depth, filters)(weights, *edges, starts + depth - 1, aligned(steps * width), out)
+    width, sums = round_up(filters, LANES), _specialised(depth, filters)
+    size = (len(edges[0]) - 1, 1 if highest else len(starts), len(slabs) * width)
+    out, ended = aligned(math.prod(size), zero=False).reshape(size), aligned(steps * width)
+    for number, weights in enumerate(slabs):
+        sums(weights, *edges, starts + depth - 1, ended, out, number * width)
     return out
 
 
@@ -63,9 +66,18 @@ def _specialised(depth: int, filters: int) -> Callable[..., Any]:
         reads("int64"),
         writes("float32"),
         writes("float32", 3),
+        integer,
     )
     def sums(
-        weights: Any, offsets: Any, step: Any, pair: Any, v: Any, ends: Any, ended: Any, out: Any
+        weights: Any,
+        offsets: Any,
+        step: Any,
+        pair: Any,
+        v: Any,
+        ends: Any,
+        ended: Any,
+        out: Any,
+        column: Any,
     ) -> None:
         # ``open_`` holds the windows that contain the current step, by the offset it has in them.
         # At each new step they move up by one, and the last has its final sum in ``ended``.
@@ -108,10 +120,12 @@ def _specialised(depth: int, filters: int) -> Callable[..., Any]:
                     total = load(ended, end * width + k) if end >= first else zero
                     best = maximum(best, total)
                     if every:
-                        store(out, (patient * ends.size + window) * width + k, total)
+                        store(
+                            out, (patient * ends.size + window) * out.shape[2] + column + k, total
+                        )
                     elif end < first:  # this window and all earlier ones hold only padding
                         break
                 if not every:
-                    store(out, patient * width + k, best)
+                    store(out, patient * out.shape[2] + column + k, best)
 
     return sums

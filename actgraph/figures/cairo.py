@@ -2,8 +2,13 @@
 
 import functools
 import io
+import itertools
 import math
+import sys
 import warnings
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -11,7 +16,7 @@ import png
 
 from actgraph.errors import ActgraphWarning, InputError, MissingDependency, quoted
 from actgraph.figures.figure import Figure
-from actgraph.figures.shapes import PAGE_WIDTH, Box, Line, Page, Text
+from actgraph.figures.shapes import PAGE_WIDTH, Block, Box, Line, Page, Text
 
 try:
     import cairocffi as cairo
@@ -24,6 +29,7 @@ except (OSError, ImportError) as error:
     ) from error
 
 PIXELS = 1600
+_BLEED = 8  # pixels that a block may reach into its neighbours
 _TALLEST = 32_767
 _FONTS = (
     "Arial",
@@ -42,21 +48,8 @@ def to_png(figure: Figure) -> bytes:
     height = math.ceil(page.height * scale)
     if height > _TALLEST:
         raise InputError(f"{figure.title} is too tall for PNG; use PDF or SVG, or the focus view")
-    pixels = np.full((height, PIXELS), 0xFFFFFFFF, np.uint32)
-    surface = cairo.ImageSurface(
-        cairo.FORMAT_RGB24, PIXELS, height, pixels.data.cast("B"), 4 * PIXELS
-    )
-    context = cairo.Context(surface)
-    context.scale(scale)
-    _Painter(context).paint(page)
-    surface.finish()
-    # cairo's own PNG writer takes several times as long as the painting.
-    channels = pixels.astype("<u4", copy=False).view(np.uint8).reshape(height, PIXELS, 4)
-    rgb = np.empty((height, PIXELS, 3), np.uint8)
-    for channel in range(3):
-        rgb[:, :, channel] = channels[:, :, 2 - channel]
     out, per_metre = io.BytesIO(), round(scale * 72 / 0.0254)
-    png.Writer(
+    writer = png.Writer(
         PIXELS,
         height,
         greyscale=False,
@@ -64,8 +57,43 @@ def to_png(figure: Figure) -> bytes:
         x_pixels_per_unit=per_metre,
         y_pixels_per_unit=per_metre,
         unit_is_meter=True,
-    ).write_packed(out, (row.data for row in rgb.reshape(height, -1)))
+    )
+    # cairo's own PNG writer takes several times as long as the painting. This one is quicker,
+    # and compresses each strip while the next is painted.
+    strips: SimpleQueue[Any] = SimpleQueue()
+    rows = itertools.chain.from_iterable(iter(strips.get, None))
+    with ThreadPoolExecutor(1) as pool:
+        written = pool.submit(writer.write_packed, out, rows)
+        try:
+            for strip in _strips(page, scale, height):
+                strips.put([row.data for row in strip])
+        finally:
+            strips.put(None)
+    written.result()
     return out.getvalue()
+
+
+def _strips(page: Page, scale: float, height: int) -> Iterator[np.ndarray]:
+    """Rows of RGB bytes, from the top, as soon as no later block can touch them."""
+    pixels = np.empty((height, PIXELS, 4), np.uint8)
+    surface = cairo.ImageSurface(
+        cairo.FORMAT_RGB24, PIXELS, height, pixels.data.cast("B"), 4 * PIXELS
+    )
+    painter, cleared, done = _Painter(cairo.Context(surface)), 0, 0
+    painter.context.scale(scale)
+    bottoms = [int((down + block.height) * scale) for down, block in page.blocks[:-1]]
+    for placed, bottom in zip(page.blocks, [*bottoms, height + _BLEED], strict=True):
+        pixels[cleared : bottom + _BLEED] = 255
+        cleared = bottom + _BLEED
+        surface.mark_dirty()
+        painter.paint([placed])
+        surface.flush()
+        ready = pixels[done : bottom - _BLEED]
+        done += len(ready)
+        rgb = np.empty((len(ready), PIXELS, 3), np.uint8)
+        for channel, place in enumerate((2, 1, 0) if sys.byteorder == "little" else (1, 2, 3)):
+            rgb[:, :, channel] = ready[:, :, place]
+        yield rgb.reshape(-1, 3 * PIXELS)
 
 
 def to_pdf(figure: Figure) -> bytes:
@@ -75,7 +103,7 @@ def to_pdf(figure: Figure) -> bytes:
     painter = _Painter(cairo.Context(surface))
     for page in pages:
         surface.set_size(PAGE_WIDTH, page.height)
-        painter.paint(page)
+        painter.paint(page.blocks)
         surface.show_page()
     surface.finish()
     return out.getvalue()
@@ -94,10 +122,10 @@ class _Painter:
         options.set_hint_style(cairo.HINT_STYLE_NONE)
         options.set_hint_metrics(cairo.HINT_METRICS_OFF)
         context.set_font_options(options)
-        self.font = functools.cache(self._font)
+        self.font, self.face = functools.cache(self._font), functools.cache(self._face)
 
-    def paint(self, page: Page) -> None:
-        for down, block in page.blocks:
+    def paint(self, blocks: list[tuple[float, Block]]) -> None:
+        for down, block in blocks:
             for shape in block.shapes:
                 if isinstance(shape, Line):
                     self.line(shape, down)
@@ -151,19 +179,19 @@ class _Painter:
 
     def _font(self, text: str, size: float, bold: bool, width: float) -> Any:
         """The first font that has the text's letters, squeezed if it is wider than was planned."""
-        context = self.context
-        context.set_font_size(size)
         for family in _FONTS:
-            context.select_font_face(family, weight=cairo.FONT_WEIGHT_BOLD * bold)
-            font = context.get_scaled_font()
+            font = self.face(family, size, bold, 1.0)
             if text.isascii() or all(glyph[0] for glyph in font.text_to_glyphs(0, 0, text, False)):
                 break
         else:
-            context.select_font_face(_FONTS[0])
             message = f"no font here has every letter of {quoted(text)}; use SVG or HTML"
             warnings.warn(message, ActgraphWarning, stacklevel=2)
-        natural = context.text_extents(text)[4]
-        if natural > width + 0.5:
-            squeeze = math.floor(50 * width / natural) / 50  # in steps, so that few fonts are made
-            context.set_font_matrix(cairo.Matrix(xx=size * max(squeeze, 0.02), yy=size))
-        return context.get_scaled_font()
+        natural = font.text_extents(text)[4]
+        if natural <= width + 0.5:
+            return font
+        return self.face(family, size, bold, max(1, math.floor(50 * width / natural)) / 50)
+
+    def _face(self, family: str, size: float, bold: bool, squeeze: float) -> Any:
+        self.context.select_font_face(family, weight=cairo.FONT_WEIGHT_BOLD * bold)
+        self.context.set_font_matrix(cairo.Matrix(xx=size * squeeze, yy=size))
+        return self.context.get_scaled_font()

@@ -6,7 +6,7 @@ import numpy as np
 
 from actgraph.errors import option
 from actgraph.readers.sheet import Sheet
-from actgraph.readers.spellings import spellings
+from actgraph.readers.spellings import digits, spellings
 
 MISSING = (b"", b"na", b"n/a", b"#n/a", b"nan", b"null", b"\\n")
 
@@ -39,9 +39,13 @@ def parse_numbers(
     marked = np.zeros(len(values), bool)
     unfit = {mark: np.zeros(len(values), bool) for mark in _GRAMMARS}
     foreign: set[bytes] = set()
+    numbers = np.full(len(values), np.nan)
     for pattern, rows, characters in spellings(values):
         if missing and pattern in MISSING:
             absent[rows] = True
+            continue
+        if pattern.isdigit() and len(pattern) <= 18:
+            numbers[rows] = digits(characters, 0, len(pattern))
             continue
         marked[rows] = b"." in pattern or b"," in pattern
         foreign.update(mark for mark in (b".", b",", _MINUS, *_SPACES) if mark in pattern)
@@ -60,11 +64,13 @@ def parse_numbers(
                 marked,
                 f"could have a decimal mark or a mark between thousands; give {option('decimal')}",
             )
-    for other in foreign - {mark}:
-        values = np.strings.replace(values, other, b"-" if other == _MINUS else b"")
-    if mark == b",":
-        values = np.strings.replace(values, b",", b".")
-    numbers = np.where(absent, b"nan", values).astype(np.float64)
+    rest = np.isnan(numbers) & ~absent
+    texts = values[rest]
+    for other in sorted(foreign - {mark}) + [b","] * (mark == b"," and mark in foreign):
+        texts = np.strings.replace(
+            texts, other, b"." if other == mark else b"-" if other == _MINUS else b""
+        )
+    numbers[rest] = texts.astype(np.float64)
     sheet.refuse(role, np.abs(numbers) > 1e30, "is too large; correct it or remove the row")
     return numbers
 

@@ -44,7 +44,7 @@ def shard_files(folder: Path) -> tuple[list[Path], bool]:
 
 
 class EventShards(StoredCohort):
-    """Tables of events. Opening reads their ids; ``notes`` is complete after a pass through them."""
+    """Tables of events. Opening reads their ids; ``notes`` is complete after one pass."""
 
     def __init__(
         self,

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
@@ -16,6 +17,8 @@ from actgraph.errors import InputError
 from actgraph.readers.sheet import MAX_CELL, Column, Field, Sheet, locate
 
 MAX_BYTES = 2 << 30
+_END = re.compile(r"\r\n?|\n")
+_LINE = re.compile(rf"([^\r\n]*)(?:{_END.pattern}|\Z)")
 _TITLE_LINES = 100
 _PIECE = 1 << 19
 _SMALL = 1 << 20
@@ -27,7 +30,7 @@ class TextTable:
     def __init__(self, stream: IO[Any], name: str) -> None:
         self.name = name
         text = stream.read() if isinstance(peek(stream), str) else _decoded(stream, name)
-        self._text = io.IncrementalNewlineDecoder(None, True).decode(text.lstrip("\ufeff"), True)
+        self._text = text.lstrip("\ufeff")
         if "\0" in self._text:
             raise InputError(f"{name} is not a text table; save it as CSV in UTF-8")
 
@@ -54,9 +57,9 @@ class TextTable:
     def _find_header(self, fields: Sequence[Field]) -> tuple[list[str], str, int, int]:
         """The line and separator that show most of the fields, its number, and where it ends."""
         best: tuple[list[str], str, int, int] = ([], ",", 0, 0)
-        most, end = (0, False), 0
-        for number, line in enumerate(self._text[:100_000].split("\n")[:_TITLE_LINES], 1):
-            end += len(line) + 1
+        most = (0, False)
+        lines = itertools.islice(_LINE.finditer(self._text, 0, 100_000), _TITLE_LINES)
+        for number, (line, end) in enumerate(((match[1], match.end()) for match in lines), 1):
             for separator in (s for s in ",;\t|" if s == "," or s in line):
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 header = [cell.strip() for cell in cells]
@@ -74,14 +77,20 @@ class TextTable:
 
     def _pieces(self, start: int) -> Iterator[str]:
         while start < len(self._text):
-            end = self._text.find("\n", start + _PIECE) + 1 or len(self._text)
+            end = (
+                match.end()
+                if (match := _END.search(self._text, start + _PIECE))
+                else len(self._text)
+            )
             yield self._text[start:end]
             start = end
 
     def _read_any(
         self, start: int, line: int, separator: str, widths: range, places: dict[str, int]
     ) -> tuple[dict[int, Any], np.ndarray]:
-        lines = itertools.chain.from_iterable(map(io.StringIO, self._pieces(start)))
+        lines = itertools.chain.from_iterable(
+            io.StringIO(piece, None) for piece in self._pieces(start)
+        )
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         seen = {place: defaultdict(itertools.count().__next__) for place in places.values()}  # type: ignore[var-annotated]
         index: dict[int, list[int]] = {place: [] for place in seen}
@@ -115,16 +124,17 @@ class TextTable:
         """None unless every line is empty or one whole row."""
         from actgraph._kernels.distinct import Numbering
 
-        room = self._text.count("\n", start) + 1
+        end = match[0] if (match := _END.search(self._text, start)) else "\n"
+        room = self._text.count(end[-1], start) + 1
         numbering = {place: Numbering() for place in places.values()}
         index = {place: np.empty(room, np.int32) for place in numbering}
         sizes = [8 if place in numbering else 1 for place in range(width)]
         numbers, count = np.empty(room, np.int32), 0
         for piece in self._pieces(start):
             # loadtxt stores a character as one byte, so it is shown UTF-8 bytes as characters.
-            lines = (piece if piece.isascii() else piece.encode().decode("latin-1")).split("\n")
+            lines = (piece if piece.isascii() else piece.encode().decode("latin-1")).split(end)
             rows = _load(lines, separator, sizes, list(numbering)) if piece.strip() else None
-            if rows is None:
+            if rows is None or not (piece.endswith(end) or self._text.endswith(piece)):
                 return None
             filled = np.arange(len(lines) - (not lines[-1]))
             if len(rows) != len(filled):

@@ -10,7 +10,7 @@ from actgraph.errors import option
 from actgraph.readers.numbers import is_number, parse_numbers
 from actgraph.readers.options import Reading
 from actgraph.readers.sheet import Sheet
-from actgraph.readers.spellings import spellings
+from actgraph.readers.spellings import digits, spellings
 from actgraph.units import DAY
 
 _MONTHS = b"january february march april may june july august september october november december"
@@ -96,21 +96,19 @@ class _Cells:
 
     def number(self, part: str) -> np.ndarray:
         text = self.match[part] or b""
-        number = np.zeros(len(self.characters), np.int64)
         if text.isalpha():
             months = enumerate(_MONTHS.split(), 1)
-            return number + next((n for n, month in months if month.startswith(text)), 0)
-        for place in range(*self.match.span(part)):
-            number = 10 * number + (self.characters[:, place] - ord("0"))
-        return number
+            number = next((n for n, month in months if month.startswith(text)), 0)
+            return np.full(len(self.characters), number)
+        return digits(self.characters, *self.match.span(part))
 
     def days(self, order: str, *, chosen: bool) -> np.ndarray:
         """Days since 1970 if the parts come in this order; NaN for impossible dates."""
         if self.match.re is _PACKED:
-            digits = self.number("a")
-            first = _days(digits // 10_000, digits // 100 % 100, digits % 100)
-            lead = {order[0]: digits // 1_000_000, order[1]: digits // 10_000 % 100}
-            last = first if order == "ymd" else _days(digits % 10_000, lead["m"], lead["d"])
+            packed = self.number("a")
+            first = _days(packed // 10_000, packed // 100 % 100, packed % 100)
+            lead = {order[0]: packed // 1_000_000, order[1]: packed // 10_000 % 100}
+            last = first if order == "ymd" else _days(packed % 10_000, lead["m"], lead["d"])
             return np.where(np.isnan(first), last, first)
         a, b, c = (self.match[part] for part in "abc")
         if len(a) == 4 and a.isdigit():
@@ -119,8 +117,8 @@ class _Cells:
             short = chosen and order == "ymd" and a.isdigit() and len(c) < 4
             order = "mdy" if a.isalpha() else "ymd" if short else "dmy"
         parts = dict(zip(order, "abc", strict=True))
-        year, digits = self.number(parts["y"]), len(self.match[parts["y"]])
-        if digits == 2:  # records are of the past, so take the latest century that is not ahead
+        year = self.number(parts["y"])
+        if len(self.match[parts["y"]]) == 2:  # records are of the past, not of the next decades
             latest = datetime.date.today().year + 1
             year += (latest - year) // 100 * 100
         return _days(year, self.number(parts["m"]), self.number(parts["d"]))

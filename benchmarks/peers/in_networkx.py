@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 
 
-def draw(step, source, target, gap, score, format):
+def draw(step, source, target, gap, score, format, height=900):
     """The picture, and the number of edges in it. Gaps are labelled once a step."""
     graph, gaps = nx.DiGraph(), {}
     for t, a, b, between, value in zip(step, source, target, gap, score, strict=True):
@@ -20,7 +20,7 @@ def draw(step, source, target, gap, score, format):
         stacked[node[0]] += 1
     size = np.abs([value for *_, value in graph.edges(data="score")])
     size /= size.max()
-    figure = matplotlib.figure.Figure((16, 9), 100)
+    figure = matplotlib.figure.Figure((16, height / 100), 100)
     axes = figure.add_axes((0, 0, 1, 1))
     labels = {node: node[1] for node in graph}
     nx.draw(
@@ -34,5 +34,6 @@ def draw(step, source, target, gap, score, format):
         edge_color=size,
     )
     nx.draw_networkx_edge_labels(graph, places, dict(gaps.values()), font_size=7, ax=axes)
-    figure.savefig(out := io.BytesIO(), format=format)
+    fast = {"pil_kwargs": {"compress_level": 1}} if format == "png" else {}
+    figure.savefig(out := io.BytesIO(), format=format, **fast)
     return out.getvalue(), graph.number_of_edges()

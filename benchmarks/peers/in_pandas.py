@@ -24,7 +24,11 @@ def read_events(study, engine="pyarrow"):
         events = pd.read_csv(study.events, dtype=dict.fromkeys(texts, "category"), na_filter=False)
 
     def numbered(column, known):
-        return pd.Index(known).get_indexer(column.cat.categories.astype(str)).astype(np.int32)[column.cat.codes]
+        return (
+            pd.Index(known)
+            .get_indexer(column.cat.categories.astype(str))
+            .astype(np.int32)[column.cat.codes]
+        )
 
     time = events[names[1]]
     if study.dated:
