@@ -1,4 +1,4 @@
-from actgraph.cli import main
+from actgraph.cli import run
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(run())

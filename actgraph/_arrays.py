@@ -60,3 +60,8 @@ def spans(offsets: np.ndarray, items: int, rows: int) -> list[slice]:
         cuts.append(slice(start, stop))
         start = stop
     return cuts
+
+
+def blocks(values: np.ndarray) -> list[np.ndarray]:
+    """Views of a long array, for work on which no temporary array is large."""
+    return [values[start : start + 200_000] for start in range(0, len(values), 200_000)]

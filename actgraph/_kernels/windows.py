@@ -12,13 +12,13 @@ from actgraph._kernels.jit import integer, kernel, reads, writes
 from actgraph._kernels.simd import (
     LANES,
     blend,
-    registers,
     broadcast,
     flush,
     fma,
     load,
     maximum,
     prefetch,
+    registers,
     splat,
     store,
 )

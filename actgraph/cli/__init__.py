@@ -1,6 +1,7 @@
 """The ``actgraph`` command."""
 
 import contextlib
+import gc
 import io
 import os
 import re
@@ -12,6 +13,15 @@ from typing import Any
 from actgraph.errors import ActgraphError
 
 _KEYWORD = re.compile(r" \([a-z_]+=(?:'\w+'|False)?\)")  # how the library spells an option
+
+
+def run() -> int:
+    """``main`` as a process of its own, which spends no time collecting what imports made."""
+    gc.set_threshold(200_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -12,7 +12,7 @@ import actgraph as ag
 from actgraph._files import check_output, format_of, paths_of, write
 from actgraph._parallel import Progress
 from actgraph.cli import say
-from actgraph.errors import InputError, extra
+from actgraph.errors import InputError, counted, extra
 from actgraph.figures.figure import FORMATS
 from actgraph.readers.options import Reading
 from actgraph.table import csv_pieces
@@ -46,8 +46,10 @@ def rank(options: Namespace) -> None:
 def explain(options: Namespace) -> None:
     from actgraph.explanation import explain_parts
     from actgraph.exports import EXPORTS
+    from actgraph.scoring import ask
 
-    patients, out = getattr(options, "patient", None), Path(options.out)
+    patients = list(dict.fromkeys(options.patient)) if "patient" in options else None
+    out = Path(options.out)
     if (patients is None) != ("all" in options):
         raise InputError("give either --patient with one or more ids, or --all")
     one, suffix = patients is not None and len(patients) == 1, out.suffix[1:].lower()
@@ -59,36 +61,25 @@ def explain(options: Namespace) -> None:
                 f"{out} holds one patient; for several give a folder and --format {suffix}, or "
                 "run 'actgraph report'"
             )
+    format_of(None, format := getattr(options, "format", "png"), EXPORTS)
     figure = _given(options, *_FIGURE)
     with _study(options) as (model, cohort, work), _bar(len(patients or cohort)) as progress:
         question = _given(options, *_QUESTION) | work
+        asked = ask(model, cohort, **question)
+        question["filter"] = asked.filter
         if folder:
-            graphs = ag.explain_many(
-                model, cohort, patients and dict.fromkeys(patients), **question
-            )
+            graphs = ag.explain_many(model, cohort, patients, **question)
             processes = getattr(options, "threads", None)
-            paths = ag.save_graphs(
-                graphs,
-                out,
-                processes=processes,
-                progress=progress,
-                **_given(options, "format"),
-                **figure,
-            )
-            done = f"{len(paths):,} file(s)"
-        elif patients and one:
-            graph = ag.explain(model, cohort, patients[0], **question)
-            graph.save(out, **figure)
-            done = f"patient {graph.patient}, {graph.method}" + f", filter {graph.filter}" * (
-                graph.filter is not None
-            )
-        else:
+            ag.save_graphs(graphs, out, format, processes=processes, progress=progress, **figure)
+        elif suffix == "csv":
             write(
                 out,
                 csv_pieces(explain_parts(model, cohort, patients, progress=progress, **question)),
             )
-            done = f"the edges of {len(patients or cohort):,} patients"
-    print(f"Wrote {out}: {done}.")
+        else:
+            ag.explain(model, cohort, options.patient[0], **question).save(out, **figure)
+    filter = f", filter {asked.filter}" * (asked.filter is not None)
+    print(f"Wrote {out}: {counted(len(patients or cohort), 'patient')}, {asked.method}{filter}.")
 
 
 def predict(options: Namespace) -> None:

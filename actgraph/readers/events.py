@@ -54,10 +54,9 @@ def events_to_cohort(sheet: Sheet, roster: Roster, codes: CodeTable, reading: Re
         counts["later"] = int(later.sum())
     else:
         later = np.zeros(len(rows), bool)
-    moments = times.instant
-    if times.dated and reading.visits != "exact":
-        moments = times.clock // DAY * DAY
-    moments, rank = np.unique(moments, return_inverse=True)
+    dated = times.dated or (not len(rows) and reading.unit is not None and not reading.time_unit)
+    moments, rank = _moments(times, by_day=times.dated and reading.visits != "exact")
+    del times
 
     # One sort of integers puts the events in order of patient, time and code.
     time_bits, code_bits = len(moments).bit_length(), len(codes).bit_length()
@@ -66,9 +65,10 @@ def events_to_cohort(sheet: Sheet, roster: Roster, codes: CodeTable, reading: Re
     indices = np.array([codes.index[text] for text in sheet["code"].texts], np.uint16)
     keys = rows.astype(np.int64)
     keys <<= time_bits
-    keys |= rank.astype(np.int32)[sheet["time"].index]
+    keys |= rank[sheet["time"].index]
     keys <<= code_bits
     keys |= indices[sheet["code"].index]
+    del rows, rank
     keys = keys[~later] if counts["later"] else keys
     keys.sort()
     keys = keys[changes(keys)]
@@ -76,9 +76,8 @@ def events_to_cohort(sheet: Sheet, roster: Roster, codes: CodeTable, reading: Re
     keys >>= code_bits
     opens, offsets = changes(keys), keys.searchsorted(np.arange(len(roster.ids) + 1) << time_bits)
     keys &= (1 << time_bits) - 1
-    dated = times.dated or (not len(rows) and reading.unit is not None and not reading.time_unit)
     events = Events(offsets, moments[keys], kept, opens, _scale(sheet, dated, reading), dated)
-    del keys, rows
+    del keys
     counts["older"] = int(np.maximum(events.visit_counts - reading.n_steps - 1, 0).sum())
     return Cohort(
         roster.patients,
@@ -90,6 +89,15 @@ def events_to_cohort(sheet: Sheet, roster: Roster, codes: CodeTable, reading: Re
         reading.unit or reading.time_unit,
         Account(counts=counts, unknown=unknown),
     )
+
+
+def _moments(times: Times, *, by_day: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The times of visits in order, and each distinct time's place among them."""
+    if by_day:
+        days = np.floor(times.clock / DAY).astype(np.int32)
+        return np.arange(days.min(), days.max() + 1) * DAY, days - days.min()
+    moments, rank = np.unique(times.instant, return_inverse=True)
+    return moments, rank.astype(np.int32)
 
 
 def _after(

@@ -83,9 +83,10 @@ def _distinct(column: Any) -> tuple[Any, np.ndarray]:
         cells = column.to_list() if hasattr(column, "to_list") else column
         index, values = np.fromiter(map(seen.__getitem__, cells), np.int32), list(seen)
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuM":
-        texts = values.astype("S")
+        ends = (np.fmin.reduce(values), np.fmax.reduce(values)) if len(values) else ("-",)
+        texts = values.astype(f"S{max(len(str(end)) for end in ends)}")
         texts[texts == b"NaT"] = b""
-        return texts.astype(f"S{np.strings.str_len(texts).max(initial=1)}"), index.astype(np.int32)
+        return texts, index.astype(np.int32)
     return [as_text(value) for value in values], index.astype(np.int32)
 
 

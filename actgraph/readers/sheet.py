@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from actgraph._arrays import blocks
 from actgraph.errors import InputError, option, quoted, some
 
 MAX_CELL = 2_000
@@ -110,10 +111,10 @@ class Column:
             values = np.array([normal(value).encode(errors="replace") for value in values], "S")
         elif values.view(np.uint8).max(initial=0) > 127:  # only decoded text shows a no-break space
             return cls.of(table, name, [value.decode() for value in values.tolist()], index)
-        elif np.array_equal(stripped := np.strings.strip(values), values):
+        elif all(np.array_equal(np.strings.strip(some), some) for some in blocks(values)):
             return cls(name, values, index)
         else:
-            values = stripped
+            values = np.strings.strip(values)
         merged, renumbered = np.unique(values, return_inverse=True)
         return cls(name, merged, renumbered.astype(np.int32)[index])
 

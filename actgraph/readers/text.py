@@ -12,8 +12,10 @@ from typing import IO, Any
 import numpy as np
 from charset_normalizer import from_bytes
 
+from actgraph._arrays import blocks
 from actgraph._files import peek
 from actgraph.errors import InputError
+from actgraph.readers.numbering import Numbering
 from actgraph.readers.sheet import MAX_CELL, Column, Field, Sheet, locate
 
 MAX_BYTES = 2 << 30
@@ -21,7 +23,7 @@ _END = re.compile(r"\r\n?|\n")
 _LINE = re.compile(rf"([^\r\n]*)(?:{_END.pattern}|\Z)")
 _TITLE_LINES = 100
 _PIECE = 1 << 19
-_SMALL = 1 << 20
+_SMALL = 1 << 15
 
 
 class TextTable:
@@ -122,11 +124,9 @@ class TextTable:
         self, start: int, line: int, separator: str, width: int, places: dict[str, int]
     ) -> tuple[dict[int, Any], np.ndarray] | None:
         """None unless every line is empty or one whole row."""
-        from actgraph._kernels.distinct import Numbering
-
         end = match[0] if (match := _END.search(self._text, start)) else "\n"
         room = self._text.count(end[-1], start) + 1
-        numbering = {place: Numbering() for place in places.values()}
+        numbering = {place: Numbering(room) for place in places.values()}
         index = {place: np.empty(room, np.int32) for place in numbering}
         sizes = [8 if place in numbering else 1 for place in range(width)]
         numbers, count = np.empty(room, np.int32), 0
@@ -149,7 +149,7 @@ class TextTable:
         cells = {
             place: (number.values, index[place][:count]) for place, number in numbering.items()
         }
-        if any((np.strings.find(values, b'"') >= 0).any() for values, _ in cells.values()):
+        if any(b'"' in some.tobytes() for values, _ in cells.values() for some in blocks(values)):
             return None  # the two parsers differ on quotes that follow a space
         return cells, numbers[:count]
 

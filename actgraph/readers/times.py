@@ -57,35 +57,50 @@ def parse_times(sheet: Sheet, role: str, reading: Reading) -> Times:
     """The times of a column's distinct values. Whatever could be read two ways is an error."""
     values = sheet[role].values
     sheet.refuse(role, values == b"", "should hold a time; fill it in or remove the row")
-    groups = list(spellings(values))
-    numeric = 2 * sum(len(rows) for pattern, rows, _ in groups if is_number(pattern)) > len(values)
-    if reading.date_order != "none" and len(values):
-        orders = [reading.date_order] if reading.date_order else ["ymd", "dmy", "mdy"]
-        days = np.full((len(orders), len(values)), np.nan)
-        clock, zone = np.zeros(len(values)), np.full(len(values), np.nan)
-        for pattern, rows, characters in groups:
-            if match := _PACKED.fullmatch(pattern) or (not numeric and _SPELLED.fullmatch(pattern)):
-                cells = _Cells(match, characters)
-                days[:, rows] = [cells.days(order, chosen=len(orders) == 1) for order in orders]
-                clock[rows], zone[rows] = cells.clock(), cells.zone()
-        times = days * DAY + clock
-        valid = np.isfinite(times).sum(axis=1)
-        if not numeric or valid.max() > 0.6 * len(values):
-            best = times[valid.argmax()]
-            sheet.refuse(
-                role,
-                np.isnan(best),
-                f"is not a date like the others, in the years {_YEARS[0]} to {_YEARS[1]}; spell it "
-                "like 2024-01-31, or remove the row" + f" (see {option('date_order')})" * numeric,
-            )
-            sheet.refuse(
-                role,
-                (times[valid == len(values)] != best).any(axis=0),
-                "could be read with its day, month and year in another order; give "
-                f"{option('date_order')} as dmy, mdy or ymd",
-            )
-            return Times(best, zone, True)
-    return Times(parse_numbers(sheet, role, reading.decimal), np.full(len(values), np.nan), False)
+    sample = values[:: 1 + len(values) // 10_000]
+    numeric = 2 * sum(len(rows) for text, rows, _ in spellings(sample) if is_number(text)) > len(
+        sample
+    )
+    orders = [reading.date_order] if reading.date_order else ["ymd", "dmy", "mdy"]
+    if (
+        reading.date_order == "none"
+        or not len(values)
+        or (numeric and np.isfinite(_dates(sample, orders)[0]).mean(axis=1).max() <= 0.6)
+    ):
+        numbers = parse_numbers(sheet, role, reading.decimal)
+        return Times(numbers, np.full(len(values), np.nan, np.float32), False)
+    times, zone = _dates(values, orders)
+    valid = np.isfinite(times).sum(axis=1)
+    best = times[valid.argmax()].copy()
+    sheet.refuse(
+        role,
+        np.isnan(best),
+        f"is not a date like the others, in the years {_YEARS[0]} to {_YEARS[1]}; spell it like "
+        "2024-01-31, or remove the row" + f" (see {option('date_order')})" * numeric,
+    )
+    for other in np.flatnonzero(valid == len(values)):
+        sheet.refuse(
+            role,
+            times[other] != best,
+            "could be read with its day, month and year in another order; give "
+            f"{option('date_order')} as dmy, mdy or ymd",
+        )
+    return Times(best, zone, True)
+
+
+def _dates(values: np.ndarray, orders: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The clock under each order of day, month and year, NaN where impossible; and the zone."""
+    times = np.full((len(orders), len(values)), np.nan)
+    zone = np.full(len(values), np.nan, np.float32)
+    for pattern, rows, characters in spellings(values):
+        if match := _PACKED.fullmatch(pattern) or (
+            not is_number(pattern) and _SPELLED.fullmatch(pattern)
+        ):
+            cells = _Cells(match, characters)
+            clock, zone[rows] = cells.clock(), cells.zone()
+            for row, order in zip(times, orders, strict=True):
+                row[rows] = cells.days(order, chosen=len(orders) == 1) * DAY + clock
+    return times, zone
 
 
 class _Cells:
@@ -93,6 +108,7 @@ class _Cells:
 
     def __init__(self, match: re.Match[bytes], characters: np.ndarray) -> None:
         self.match, self.characters = match, characters
+        self._numbers: dict[str, np.ndarray] = {}
 
     def number(self, part: str) -> np.ndarray:
         text = self.match[part] or b""
@@ -100,7 +116,9 @@ class _Cells:
             months = enumerate(_MONTHS.split(), 1)
             number = next((n for n, month in months if month.startswith(text)), 0)
             return np.full(len(self.characters), number)
-        return digits(self.characters, *self.match.span(part))
+        if part not in self._numbers:
+            self._numbers[part] = digits(self.characters, *self.match.span(part))
+        return self._numbers[part]
 
     def days(self, order: str, *, chosen: bool) -> np.ndarray:
         """Days since 1970 if the parts come in this order; NaN for impossible dates."""
@@ -120,7 +138,7 @@ class _Cells:
         year = self.number(parts["y"])
         if len(self.match[parts["y"]]) == 2:  # records are of the past, not of the next decades
             latest = datetime.date.today().year + 1
-            year += (latest - year) // 100 * 100
+            year = year + (latest - year) // 100 * 100
         return _days(year, self.number(parts["m"]), self.number(parts["d"]))
 
     def clock(self) -> np.ndarray:

@@ -1,0 +1,134 @@
+"""One TG-CNN layer's filters, laid out for the window kernel."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from actgraph._arrays import aligned
+from actgraph.errors import InputError, option, whole
+
+# With these two limits no window sum can overflow float32.
+MAX_WEIGHT = 1e12
+MAX_VALUE = 1e18
+
+_LINE = 16  # float32 numbers in a cache line
+_LEAST_ROW = 6 * _LINE
+_BLOCK = 1 << 19
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stream:
+    """Filters, and how they see a history.
+
+    ``flat`` is ``(slab, pair, offset, filter in the slab)``, then a spare cache line that the
+    kernel reads into. Working through one slab at a time lets the caches hold more of the common
+    pairs. ``gamma`` is None where gaps are used as they are. A ``staggered`` stream's windows
+    start at 0, 1, 3, 5...
+    """
+
+    flat: np.ndarray
+    n_codes: int
+    depth: int
+    n_filters: int
+    gamma: float | None
+    bias: np.ndarray | None = None
+    staggered: bool = False
+
+    @classmethod
+    def of(cls, matrix: Any, n_codes: int, what: str, **details: Any) -> "Stream":
+        """From Keras's matrix, or anything that gives its rows by slicing, a block at a time."""
+        rows, filters = matrix.shape
+        stream = cls(
+            aligned(rows * filters + _LINE), n_codes, rows // n_codes**2, filters, **details
+        )
+        slabs = stream.slabs.reshape(-1, rows, stream.slab_width)
+        block = max(1, _BLOCK // filters)
+        for start in range(0, rows, block):
+            weights = check_weights(matrix[start : start + block], what)
+            slabs[:, start : start + block] = weights.reshape(
+                len(weights), len(slabs), -1
+            ).swapaxes(0, 1)
+        return stream
+
+    @cached_property
+    def slab_width(self) -> int:
+        """The fewest filters that split all of them evenly, into rows long enough to stream."""
+        widths = range(_LINE, self.n_filters, _LINE)
+        fit = (w for w in widths if self.n_filters % w == 0 and w * self.depth >= _LEAST_ROW)
+        return next(fit, self.n_filters)
+
+    @property
+    def slabs(self) -> np.ndarray:
+        return self.flat[:-_LINE].reshape(-1, self.n_codes**2, self.depth, self.slab_width)
+
+    @property
+    def flat_slabs(self) -> list[np.ndarray]:
+        """Each slab as the kernel takes it, with a line to spare."""
+        size = self.n_codes**2 * self.depth * self.slab_width
+        return [self.flat[at : at + size + _LINE] for at in range(0, len(self.flat) - _LINE, size)]
+
+    def slab(self, number: int) -> "Stream":
+        """A stream with only that slab's filters. It shares this one's memory."""
+        width = self.slab_width
+        return replace(
+            self,
+            flat=self.flat_slabs[number],
+            n_filters=width,
+            bias=None if self.bias is None else self.bias[number * width : (number + 1) * width],
+        )
+
+    def weights(self, pair: np.ndarray, offset: Any, filter: Any = None) -> np.ndarray:
+        """The weights at these indices. Without ``filter``, a last axis has every filter."""
+        if filter is not None:
+            return self.slabs[filter // self.slab_width, pair, offset, filter % self.slab_width]
+        rows = self.slabs.transpose(1, 2, 0, 3)[pair, offset]
+        return rows.reshape(*rows.shape[:-2], self.n_filters)
+
+    @property
+    def filters(self) -> np.ndarray:
+        """The weights as ``(filter, offset, source, target)``."""
+        return self.slabs.transpose(0, 3, 2, 1).reshape(-1, self.depth, self.n_codes, self.n_codes)
+
+    def starts(self, steps: int, stride: int | None = None) -> np.ndarray:
+        """The first step of each window: at the given stride, or as the stream was trained."""
+        if stride is not None:
+            return np.arange(0, steps - self.depth + 1, min(whole("stride", stride, 1), steps))
+        return window_starts(steps, self.depth, self.staggered)
+
+    def values(self, gap: np.ndarray) -> np.ndarray:
+        """What the filters see of each gap: ``exp(-gamma * gap)``, or the gap itself."""
+        values = gap
+        if self.gamma is not None:
+            with np.errstate(over="ignore", under="ignore"):
+                values = gap * np.float32(-self.gamma)
+                np.exp(values, out=values)
+        if (self.gamma is None or self.gamma < 0) and values.max(initial=0) > MAX_VALUE:
+            scaled = (
+                "the gap" if self.gamma is None else f"exp(-gamma * gap), gamma {self.gamma:g},"
+            )
+            raise InputError(
+                f"{scaled} overflows at a gap of {gap.max():g}; check that the gaps are in the "
+                f"model's unit with {option('unit')}, and that its training did not diverge"
+            )
+        return values
+
+
+def window_starts(steps: int, depth: int, staggered: bool) -> np.ndarray:
+    every = np.arange(steps - depth + 1)
+    return every[(every % 2 == 1) | (every == 0)] if staggered else every
+
+
+def check_weights(weights: np.ndarray, what: str) -> np.ndarray:
+    if (
+        not -MAX_WEIGHT
+        <= float(weights.min(initial=0))
+        <= float(weights.max(initial=0))
+        <= MAX_WEIGHT
+    ):
+        raise InputError(
+            f"{what}: some weights are NaN, infinite or beyond {MAX_WEIGHT:g}; the training "
+            "diverged or the file is damaged, so use an earlier checkpoint"
+        )
+    return weights
