@@ -27,6 +27,7 @@ def ask(
     alpha: float = ALPHA,
     stride: int | None = None,
     threads: int | None = None,
+    progress: Progress = None,
     client: Any = None,
 ) -> Question:
     """The checked question. Where it needs a filter and names none, the cohort is ranked."""
@@ -54,6 +55,7 @@ def ask(
             stream=stream,
             resamples=1,
             threads=threads,
+            progress=progress,
             client=client,
         ).best
     return Question(method, filter, int(stream), output, alpha, stride)

@@ -63,9 +63,11 @@ def explain(options: Namespace) -> None:
             )
     format_of(None, format := getattr(options, "format", "png"), EXPORTS)
     figure = _given(options, *_FIGURE)
-    with _study(options) as (model, cohort, work), _bar(len(patients or cohort)) as progress:
+    with _study(options) as (model, cohort, work), contextlib.ExitStack() as stack:
         question = _given(options, *_QUESTION) | work
-        asked = ask(model, cohort, **question)
+        with _bar(len(cohort)) as progress:  # for the ranking, if one is needed
+            asked = ask(model, cohort, progress=progress, **question)
+        progress = stack.enter_context(_bar(len(patients or cohort)))
         question["filter"] = asked.filter
         if folder:
             graphs = ag.explain_many(model, cohort, patients, **question)

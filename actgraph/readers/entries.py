@@ -56,7 +56,7 @@ def checked_edges(
     refuse(gap < 0, "has a negative gap; put the visits in order of time")
     refuse(
         ~(gap.astype(np.float64, copy=False) < 1e38),
-        "has a gap that is NaN or infinite; correct it",
+        "cannot be used; no gap may be NaN or infinite",
     )
     pair = source.astype(np.uint32) * np.uint32(n_codes) + target.astype(np.uint32)
     keys = (row.astype(np.int64) * steps + step.astype(np.int64)) * n_codes**2 + pair

@@ -82,9 +82,8 @@ def _append_ragged(out: h5py.File, name: str, ragged: Ragged) -> None:
 def _append(out: h5py.File, name: str, values: np.ndarray) -> None:
     rest = values.shape[1:]
     if name not in out:
-        out.create_dataset(
-            name, (0, *rest), values.dtype, maxshape=(None, *rest), chunks=(16_384, *rest)
-        )
+        chunks = (min(16_384, 512 + 4 * len(values)), *rest)
+        out.create_dataset(name, (0, *rest), values.dtype, maxshape=(None, *rest), chunks=chunks)
     end = len(out[name])
     out[name].resize(end + len(values), axis=0)
     out[name][end:] = values

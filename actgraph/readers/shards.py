@@ -93,11 +93,11 @@ class EventShards(StoredCohort):
         if (rows < 0).any():
             raise unknown_patient(wanted[int(rows.argmin())], self._roster.ids[:4])
         shards = np.unique(self._shard[rows] if wanted else self._shard[:1])
-        parts, total = [], Account()
+        parts, total, chosen = [], Account(), set(wanted)
         for load in self._loaders(shards):
             part = load()
             total += part.account
-            parts.append(part.take(np.flatnonzero([p in wanted for p in part.patients.tolist()])))
+            parts.append(part.take(np.flatnonzero([p in chosen for p in part.patients.tolist()])))
         if not self.account.counts:
             self._finish(total)
         return self._accounted(parts[0].join(parts[1:]).select(wanted))

@@ -83,7 +83,12 @@ def build_report(
     if highest_risk:
         named += _highest_risk(model, cohort, highest_risk, output, threads, client)
     chosen = cohort.select(dict.fromkeys(map(str, named)))
-    work: dict[str, Any] = {"stream": stream, "threads": threads, "client": client}
+    work: dict[str, Any] = {
+        "stream": stream,
+        "threads": threads,
+        "progress": progress,
+        "client": client,
+    }
     sections = []
     if cohort.labelled or not named:
         ranking = rank_filters(model, cohort, **work)

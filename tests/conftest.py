@@ -1,0 +1,67 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import actgraph as ag
+
+ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
+IN_CI = os.environ.get("CI") == "true"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("ACTGRAPH_EXAMPLES", "60")),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def need(found, what):
+    """Skip without a tool, except in CI, which must have them all."""
+    if not found:
+        (pytest.fail if IN_CI else pytest.skip)(f"needs {what}")
+    return found
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Real data with Keras's answers, which is not ours to ship."""
+    folder = Path(os.environ.get("ACTGRAPH_REFERENCE", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("no reference data; set ACTGRAPH_REFERENCE to its folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def course(reference):
+    files = {name: reference / "mooc" / f"{name}.csv" for name in ("events", "codes", "labels")}
+    return ag.open_study(reference / "mooc" / "model.h5", **files)
+
+
+@pytest.fixture(scope="session")
+def demo():
+    """The demo's model and cohort."""
+    model = ag.load_model(Path(ag.__file__).parent / "data" / "demo.h5", n_codes=30)
+    return model, ag.simulate().cohort()
+
+
+@pytest.fixture(scope="session")
+def demo_folder(tmp_path_factory):
+    """Files of a few hundred demo patients."""
+    folder = tmp_path_factory.mktemp("demo")
+    ag.simulate(300).save(folder)
+    (folder / "model.h5").write_bytes((Path(ag.__file__).parent / "data" / "demo.h5").read_bytes())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cairo():
+    try:
+        import actgraph.figures.cairo  # noqa: F401
+    except ag.MissingDependency:
+        need(False, "the cairo library")

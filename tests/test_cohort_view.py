@@ -1,0 +1,173 @@
+"""Pathways, transitions and the evaluation of methods."""
+
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from builders import read, same_tables
+
+import actgraph as ag
+from actgraph.methods import METHODS
+from actgraph.simulation import PATHWAY
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+def test_pathways_equal_a_count_by_loops(demo, newest_first):
+    model, simulation = demo[0], ag.simulate(150)
+    cohort = ag.read_events(
+        simulation.events,
+        simulation.codes,
+        simulation.labels,
+        unit="months",
+        newest_first=newest_first,
+    )
+    sizes = {label: (cohort.labels == label).sum() for label in ("none", "hip")}
+    have, total = defaultdict(set), defaultdict(float)
+    for graph, label in zip(ag.explain_many(model, cohort, filter=2), cohort.labels, strict=True):
+        edges = list(
+            zip(
+                *(graph.edges[n] for n in ("step", "source_code", "target_code", "activation")),
+                strict=True,
+            )
+        )
+        for step, a, b, score in edges:
+            have[(a, b), label].add(graph.patient)
+            total[a, b] += score / sizes[label]
+            for later, c, d, _ in edges:
+                if later == step + (-1 if newest_first else 1) and c == b:
+                    have[(a, b, d), label].add(graph.patient)
+
+    def rates(path):
+        return [len(have[path, label]) / size for label, size in sizes.items()]
+
+    def importance(path):
+        links = zip(path, path[1:], strict=False)
+        return sum(total[link] / sum(rates(link)) for link in links) * np.diff(rates(path))[0]
+
+    table = ag.pathways(model, cohort, filter=2, min_patients=1, top=20)
+    paths = [tuple(codes.split(" → ")) for codes in table["codes"]]
+    np.testing.assert_allclose(
+        np.column_stack([table["rate_none"], table["rate_hip"]]), [*map(rates, paths)]
+    )
+    np.testing.assert_allclose(table["importance"], [*map(importance, paths)], rtol=1e-4)
+    assert [p for p in paths if len(p) == 2] == sorted(
+        total, key=lambda pair: -abs(importance(pair))
+    )[:20]
+    assert len(paths) == 40
+
+
+def counted_cohort(counts):
+    """Each history, given as its letters, for so many patients of class 0 and of class 1."""
+    patients = [
+        (history, label)
+        for history, each in counts.items()
+        for label in (0, 1)
+        for _ in range(each[label])
+    ]
+    events = "".join(
+        f"{p},{t},{code}\n"
+        for p, (history, _) in enumerate(patients)
+        for t, code in enumerate(history)
+    )
+    labels = "".join(f"{p},{label}\n" for p, (_, label) in enumerate(patients))
+    return read("patient,time,code\n" + events, "ABCD", "patient,label\n" + labels, steps=3)
+
+
+def test_seven_or_fewer_patients_are_suppressed_and_cannot_be_worked_out():
+    model = ag.Model.from_filters(np.ones((1, 1, 4, 4)))
+    tables = [
+        ag.pathways(
+            model,
+            counted_cohort({"AB": (8, 8), "CD": (few, 20), "DDD": (7, 7), "A": (30 - few, 10)}),
+        )
+        for few in (1, 7)
+    ]
+    same_tables(*tables)
+    assert tables[0]["codes"].tolist() == ["C → D", "A → B"]
+    np.testing.assert_array_equal(tables[0]["patients_0"], [np.nan, 8])
+    assert b",,20" in tables[0].to_csv()
+    nearly_all = ag.pathways(model, counted_cohort({"AB": (20, 20), "A": (7, 8)}))
+    np.testing.assert_array_equal(
+        [nearly_all["rate_0"], nearly_all["patients_1"]], [[np.nan], [20]]
+    )
+    assert len(ag.pathways(model, counted_cohort({"AB": (3, 4)}))) == 0
+    assert len(ag.pathways(model, counted_cohort({"A": (9, 9)}))) == 0
+
+
+def test_transitions_are_those_that_really_occur():
+    filters = np.zeros((1, 2, 4, 4))
+    filters[0, 0, 3, 0], filters[0, 0, 3, 3], filters[0, 1, 0, 1], filters[0, 0, 2, 3] = (
+        99,
+        50,
+        3,
+        2,
+    )
+    model = ag.Model.from_filters(filters, gamma=np.log(2))
+    cohort = counted_cohort({"ABAB": (4, 4), "CD": (9, 0), "DDDD": (3, 4)})
+    table = ag.transitions(model, cohort, 0, top=2)
+    assert table["transition"].tolist() == ["A → B", "C → D"]
+    assert (table["offset"].tolist(), table["patients"].tolist()) == ([1, 0], [8, 9])
+    assert table["response"] == pytest.approx([1.5, 1])
+    assert ag.transitions(model, cohort, 0, min_patients=7)["transition"][0] == "D → D"
+
+
+PLANTED = set(zip(PATHWAY, PATHWAY[1:], strict=False))
+
+
+@pytest.mark.parametrize("method", ["tiled", "integrated-gradients"])
+def test_the_demo_finds_the_planted_pathway(demo, method):
+    model, cohort = demo
+    table = ag.pathways(model, cohort, method=method)
+    assert {
+        tuple(codes.split(" → ")) for codes in table["codes"][table["length"] == 2][:3]
+    } == PLANTED
+    assert table["codes"][0] in " → ".join(PATHWAY)
+    risky = cohort.patients[ag.predict(model, cohort).probabilities[:, 0] > 0.8][:200]
+    hits = []
+    for graph in ag.explain_many(model, cohort, risky, method=method):
+        reddest = graph.edges["activation"].argmax()
+        hits.append(
+            (graph.edges["source_code"][reddest], graph.edges["target_code"][reddest]) in PLANTED
+        )
+    assert len(hits) == 200 and np.mean(hits) > 0.95
+
+
+def test_evaluation_equals_a_count_by_loops(demo):
+    model, cohort = demo[0], demo[1].take(slice(12))
+    table = ag.evaluate(
+        model, cohort, methods=["integrated-gradients", "peak"], min_edges=1, filter=2
+    )
+    changes = []
+    for graph in ag.explain_many(model, cohort, method="integrated-gradients"):
+        scores = graph.edges["activation"] * np.sign(graph.risk.logit - graph.risk.baseline)
+        tensor = graph.history.to_coo().toarray()
+        for edge in np.argsort(-scores)[: int(np.ceil(len(scores) / 10))]:
+            tensor[(0, *(graph.edges[name][edge] for name in ("step", "source", "target")))] = 0
+        changes.append(
+            abs(ag.predict(model, ag.Cohort.from_tensor(tensor)).logits.item() - graph.risk.logit)
+        )
+    zeros = [
+        np.mean(g.edges["activation"] == 0)
+        for g in ag.explain_many(model, cohort, method="peak", filter=2)
+    ]
+    assert table["method"].tolist() == ["integrated-gradients", "peak", "random"]
+    assert table["deletion"][0] == pytest.approx(np.mean(changes), rel=1e-4)
+    assert table["sparsity"][1] == pytest.approx(np.mean([z for z in zeros if z < 1]))
+    assert table["all_zero"][1] == pytest.approx(np.mean(np.equal(zeros, 1)))
+
+
+def test_evaluation_is_seeded_and_perturbs_something(demo):
+    model, cohort = demo
+    table = ag.evaluate(model, cohort, patients=40)
+    same_tables(table, ag.evaluate(model, cohort.take(np.arange(len(cohort))[::-1]), patients=40))
+    assert table["deletion"][0] != ag.evaluate(model, cohort, patients=40, seed=1)["deletion"][0]
+    assert table["method"].tolist() == [*METHODS, "random"] and set(table["patients"]) == {40}
+    assert (table["sensitivity"] > 0).all() and (
+        table["weight_randomisation"] > table["sensitivity"]
+    )[:3].all()
+
+
+def test_integrated_gradients_move_the_course_logit_three_times_as_far(course):
+    table = ag.evaluate(*course, min_edges=20)
+    deletion = dict(zip(table["method"], table["deletion"], strict=True))
+    assert deletion.pop("integrated-gradients") > 3 * max(deletion.values())

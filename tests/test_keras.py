@@ -1,0 +1,128 @@
+"""Every kind of weight file against what Keras itself computed."""
+
+import numpy as np
+import oracle
+import pytest
+from builders import fixture_cohort
+from conftest import FIXTURES
+
+import actgraph as ag
+from actgraph.prediction import static_of
+
+SILENT = {
+    "one_stream.h5": {"time_scaling": "exp"},
+    "no_lstm.h5": {"time_scaling": "none"},
+    "tf_keras.weights.h5": {"activation": "relu"},
+}
+BOTH = [*SILENT, "keras3.keras", "conv3d.h5"]
+
+
+def close(found, expected):
+    np.testing.assert_allclose(found, expected, atol=1e-4, rtol=0)
+
+
+def check(model, cohort, expected):
+    for stream in range(len(model.streams)):
+        sums = expected[f"sums{stream}"]
+        close(ag.window_sums(model, cohort, stream=stream), sums)
+        close(
+            ag.max_activations(model, cohort, stream=stream), oracle.leaky(sums, 0.01).max(axis=2)
+        )
+    if "logits" not in expected:
+        return
+    close(ag.predict(model, cohort).logits, expected["logits"][: len(cohort)])
+    network, streams = model.network, range(len(model.streams))
+    firsts = [np.zeros(len(cohort), int) for _ in streams]
+    run = network.run(
+        network.sums(model.streams, cohort.edges), static_of(model, cohort), firsts, back_to=streams
+    )
+    for stream in streams:
+        for name, arrays in (
+            ("features", run.features),
+            ("grad_features", run.feature_gradients),
+            ("grad_sums", run.sum_gradients),
+        ):
+            close(
+                arrays[stream][:, :, : model.n_filters].swapaxes(1, 2), expected[f"{name}{stream}"]
+            )
+        features, gradients = (
+            expected[f"features{stream}"][-1],
+            expected[f"grad_features{stream}"][-1],
+        )
+        class_map = gradients.mean(axis=1) @ features
+        starts = oracle.starts_of(cohort.steps, model.depth, stream)
+        for method, by_window in (
+            ("grad-cam", np.maximum(class_map, 0)),
+            ("grad-cam-abs", np.abs(class_map)),
+            ("feature-map", features[1]),
+        ):
+            graph = ag.explain(
+                model, cohort, cohort.patients[-1], method=method, filter=1, stream=stream
+            )
+            steps = oracle.over_covering(by_window, starts, model.depth, cohort.steps)
+            np.testing.assert_allclose(
+                graph.steps["activation"], steps, atol=1e-3 * np.abs(steps).max()
+            )
+            np.testing.assert_array_equal(
+                graph.edges["activation"], graph.steps["activation"][graph.edges["step"]]
+            )
+            share = np.abs(steps) * (graph.steps["edges"] > 0)
+            np.testing.assert_allclose(
+                graph.steps["importance"], share / (share.sum() or 1), atol=1e-3
+            )
+
+
+@pytest.mark.parametrize("name", [*BOTH, "two_streams.h5"])
+def test_our_fixtures(name):
+    model = ag.load_model(FIXTURES / name, n_codes=6, **SILENT.get(name, {}))
+    assert (model.steps, model.depth, model.n_filters) == (9, 4, 3)
+    cohort = fixture_cohort(static=model.head and model.head.n_static)
+    check(model, cohort, np.load(FIXTURES / f"{name.split('.')[0]}.expected.npz"))
+
+
+def reference_cohort(folder, static):
+    options = {"labels": folder / "patients.csv", "static": "x0,x1,x2" if static else None}
+    return ag.read_edges(folder / "edges.csv", n_codes=11, steps=12, **options)
+
+
+@pytest.mark.parametrize("name", [*BOTH, "full.h5"])
+def test_published_model_in_every_format(reference, name):
+    folder = reference / "keras"
+    model = ag.load_model(folder / name, **SILENT.get(name, {}))
+    cohort = reference_cohort(folder, model.head and model.head.n_static)
+    check(model, cohort, np.load(folder / f"{name.split('.')[0]}.expected.npz"))
+
+
+def test_bare_matrix(reference):
+    folder = reference / "keras"
+    model = ag.load_model(folder / "full_filter.npy", gamma=0.2986129)
+    close(
+        ag.window_sums(model, reference_cohort(folder, False)),
+        np.load(folder / "full.expected.npz")["sums0"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "cure"),
+    [
+        ("keras3_no_filters.weights.h5", "add_weight.*tf-keras"),
+        ("checkpoint_CNN_layer.index", r'load_weights\("checkpoint_CNN_layer"\).*save_weights'),
+        ("checkpoint_CNN_layer.data-00000-of-00001", "load_weights"),
+        ("checkpoint_CNN_layer", "load_weights"),
+    ],
+)
+def test_files_that_must_be_refused(reference, name, cure):
+    with pytest.raises(ag.InputError, match=cure):
+        ag.load_model(reference / "keras" / name, n_codes=11)
+
+
+def test_course_data(reference, course):
+    model, cohort = course
+    expected = np.load(reference / "mooc" / "expected.npz")
+    assert cohort.to_coo().nnz == 349_668
+    close(ag.max_activations(model, cohort), expected["max_activation"])
+    close(ag.predict(model, cohort).logits, expected["logits"])
+    ranking = ag.rank_filters(model, cohort)
+    close(ranking.difference, expected["difference"])
+    assert ranking.best == 1
+    check(model, cohort.take(slice(32)), expected)
