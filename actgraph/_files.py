@@ -83,6 +83,8 @@ def writing(file: File, inputs: Iterable[Path] = ()) -> Iterator[IO[Any]]:
     path = path_of(file)
     try:
         if path is None:
+            if not hasattr(file, "write"):
+                raise InputError(f"expected a path or a file object, not {type(file).__name__}")
             yield file  # type: ignore[misc]
             return
         check_output(path, inputs)
@@ -103,8 +105,9 @@ def writing(file: File, inputs: Iterable[Path] = ()) -> Iterator[IO[Any]]:
     except OSError as error:
         if isinstance(error, ActgraphError | BrokenPipeError):
             raise
+        cause = os.strerror(error.errno) if error.errno else "the write failed"
         raise OutputError(
-            f"cannot write {name_of(file)}: {error.strerror or error}; choose a place that is "
+            f"cannot write {name_of(file)}: {cause}; choose a place that is "
             "writable and has room, and close the file in other programs"
         ) from error
 
@@ -115,8 +118,8 @@ def write(file: File, pieces: Iterable[bytes], inputs: Iterable[Path] = ()) -> N
         for piece in pieces:
             if not isinstance(stream, io.TextIOBase):
                 stream.write(piece)
-            elif piece.startswith((b"\x89PNG", b"%PDF")):
-                raise InputError("PNG and PDF need a binary file; open it with mode 'wb'")
+            elif piece.startswith((b"\x89", b"%PDF")):
+                raise InputError("PNG, PDF and HDF5 need a binary file; open it with mode 'wb'")
             else:
                 stream.write(piece.decode())
 

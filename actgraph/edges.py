@@ -34,7 +34,7 @@ class Ragged:
         """Some of the patients. A slice shares this object's memory."""
         starts = self.offsets[:-1][rows]
         counts = self.offsets[1:][rows] - starts
-        if isinstance(rows, slice) and len(starts):
+        if isinstance(rows, slice) and rows.step is None and len(starts):
             return self._with(counts, slice(starts[0], starts[-1] + counts[-1]))
         return self._with(counts, runs(starts, counts))
 

@@ -217,6 +217,21 @@ def test_a_large_file_with_late_surprises():
             read(content + row)
 
 
+@pytest.mark.parametrize(
+    "codes",
+    [
+        {"B": 1, "A": 0},
+        {"A": "first", "B": "second"},
+        pd.Series(["B", "A"], [1, 0]),
+        pl.Series(["A", "B"]),
+        text('index,code\n0,="A"\n1, B \n'),
+        text("code\nA\nB\n"),
+    ],
+)
+def test_other_forms_of_a_code_table(codes):
+    assert ag.read_codes(codes).codes == ("A", "B")
+
+
 def test_columns_can_be_named():
     events, labels = "Nr,Wann,Was,date\np,0,A,x\np,3,B,y\n", "Nr,Ausgang,Stichtag\np,ja,9\n"
     names = {

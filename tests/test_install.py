@@ -117,6 +117,19 @@ def test_without_libcairo(offline, tmp_path):
         assert (tmp_path / "demo" / f"x.{format}").exists() != fails
 
 
+@as_root
+@pytest.mark.parametrize("command", ["prepare", "explain model.h5 --all --filter 0"])
+def test_a_full_disk(demo_folder, tmp_path, command):
+    script = 'mount -t tmpfs -o size=64k tmpfs "$0" && "$@"; echo "status $? left [$(ls -A "$0")]"'
+    data = ["events.csv", "--codes", "codes.csv", "--unit", "months", "-o", tmp_path / "out.csv"]
+    name, *rest = command.split()
+    words = [sys.executable, "-m", "actgraph", name, *rest[:1], *data, *rest[1:]]
+    said = run("unshare", "--mount", "sh", "-c", script, tmp_path, *words, cwd=demo_folder)
+    assert (
+        said.startswith("status 1 left []\nactgraph: error: cannot write") and said.count("\n") == 2
+    )
+
+
 def check_suite(folder, place):
     """The tests, against the installed package and not the checkout's."""
     tests = shutil.copytree(

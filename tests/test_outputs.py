@@ -79,6 +79,13 @@ def test_no_result_replaces_an_input(demo_folder, tmp_path):
     assert private.stat().st_mode & 0o777 == 0o600
 
 
+def test_a_stream_of_the_wrong_kind(demo):
+    with pytest.raises(ag.InputError, match="binary file"):
+        demo[1].save(io.StringIO())
+    with pytest.raises(ag.InputError, match="a path or a file object"):
+        ag.predict(*demo).save(None)
+
+
 def test_an_id_never_leads_out_of_the_folder(demo, tmp_path):
     ids = [
         "../up",

@@ -62,6 +62,17 @@ def test_every_form_reads_back_equal(case, order):
         assert edges_of(listed) == {(str(p), *rest): gap for (p, *rest), gap in expected.items()}
 
 
+@pytest.mark.parametrize(
+    "rows", [slice(2, 7), slice(1, None, 3), slice(None, None, -1), np.arange(10) % 2 == 0]
+)
+def test_take(rows):
+    cohort = fixture_cohort()
+    expected = {
+        edge: gap for edge, gap in edges_of(cohort).items() if edge[0] in cohort.patients[rows]
+    }
+    assert edges_of(cohort.take(rows)) == expected
+
+
 def test_nothing_is_made_dense():
     tensor = coo_array(([0.0], ([99_999], [99], [1999], [1998])), shape=(100_000, 100, 2000, 2000))
     assert edges_of(ag.Cohort.from_tensor(tensor)) == {(99_999, 99, 1999, 1998): 0}

@@ -1,6 +1,7 @@
 """Reading the table that maps codes to the model's indices."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -37,13 +38,21 @@ _DESCRIPTION = Field(
 def read_codes(source: Any, **options: Any) -> CodeTable:
     """A code table, from a table with the columns index, code and perhaps description.
 
-    Codes in index order, or a mapping of them to their descriptions, will also do.
+    Codes in index order, or a mapping of them to their descriptions or indices, will also do.
     """
     if isinstance(source, CodeTable):
         return source
+    if hasattr(source, "to_frame") and hasattr(source, "reset_index"):  # a pandas Series
+        source = {"index": source.index, "code": source}
     described = isinstance(source, Mapping) and all(isinstance(v, str) for v in source.values())
-    if described or isinstance(source, list | tuple | range | np.ndarray):
+    if (
+        described
+        or isinstance(source, list | tuple | range)
+        or len(getattr(source, "shape", ())) == 1
+    ):
         return CodeTable.of(source)
+    if isinstance(source, Mapping) and all(isinstance(v, Integral) for v in source.values()):
+        source = {"code": list(source), "index": list(source.values())}
     reading = Reading(**options)
     fields = [
         _INDEX.named(reading.index_column),

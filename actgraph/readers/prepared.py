@@ -2,18 +2,20 @@
 
 import bisect
 import contextlib
+import io
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import h5py
 import numpy as np
 
 from actgraph._arrays import spans
-from actgraph._files import File, name_of, path_of, paths_of, reading, writing
+from actgraph._files import File, name_of, path_of, paths_of, reading, write, writing
 from actgraph._parallel import Progress
 from actgraph.account import Account
 from actgraph.codes import CodeTable
@@ -37,7 +39,7 @@ def write_prepared(cohort: AnyCohort, file: File, progress: Progress) -> None:
     """Write a cohort of any size, a part at a time."""
     classes: dict[Any, int] = {}
     ids = []
-    with writing(file, cohort.account.inputs) as stream, h5py.File(stream, "w") as out:
+    with _new_hdf5(file, cohort.account.inputs) as out:
         for part in cohort.map(lambda part, _: part):
             ids.append(np.array([str(patient).encode() for patient in part.patients.tolist()], "S"))
             for name, ragged in (("edges", part.edges), ("events", part.events)):
@@ -70,6 +72,27 @@ def write_prepared(cohort: AnyCohort, file: File, progress: Progress) -> None:
         }
         out["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
         out.attrs.update(format=FORMAT, version=VERSION)
+
+
+@contextlib.contextmanager
+def _new_hdf5(file: File, inputs: Iterable[Path]) -> Iterator[h5py.File]:
+    """h5py crashes when a Python stream fails under it, so it gets a path or else memory."""
+    path = path_of(file)
+    if path is None or (path.exists() and not path.is_file()):
+        with h5py.File(image := io.BytesIO(), "w") as out:
+            yield out
+        write(file, [image.getvalue()], inputs)
+        return
+    with writing(path, inputs) as draft:
+        out = h5py.File(draft.name, "w", locking=False, rdcc_nbytes=0)
+        try:
+            yield out
+            out.flush()
+        except RuntimeError as error:  # how h5py reports some failed writes
+            raise OSError(str(error)) from error
+        finally:
+            with contextlib.suppress(OSError, RuntimeError):
+                out.close()
 
 
 def _append_ragged(out: h5py.File, name: str, ragged: Ragged) -> None:

@@ -46,8 +46,9 @@ class Field:
 
 
 def normal(cell: str) -> str:
-    """Without space around it, and with one spelling of each accented letter."""
-    return unicodedata.normalize("NFC", cell.lstrip("\ufeff").strip())
+    """Without space or Excel's ``="007"`` around it, and with one spelling of each accent."""
+    cell = cell.lstrip("\ufeff").strip()
+    return unicodedata.normalize("NFC", cell[2:-1] if cell[:2] + cell[-1:] == '=""' else cell)
 
 
 def _plain(name: str) -> str:
