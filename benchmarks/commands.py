@@ -1,5 +1,6 @@
 """Each command as a whole process, beside a script of peers, and the waits at start-up."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -110,6 +111,14 @@ def waits(folder):
         ),
         10,
     )
+    started = [sys.executable, "-c", "import actgraph"]
+    row(
+        "start Python, import",
+        "API",
+        "",
+        fastest(partial(subprocess.run, started, check=True))[0],
+        None,
+    )
     row("--help", "CLI", "", *fastest(partial(process, "actgraph", "--help")))
     row(
         "explain",
@@ -127,3 +136,22 @@ def waits(folder):
             )
 
     row("explain", "CLI", "small, compiling every kernel", *fastest(first_run, 2))
+    _open_report(*files.open(), folder / "report.html")
+
+
+def _open_report(model, cohort, path):
+    from playwright.sync_api import sync_playwright
+
+    ag.build_report(model, cohort, cohort.patients[np.argsort(-cohort.edges.counts)[:100]]).save(
+        path
+    )
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+        def show():
+            with browser.new_page() as page:
+                page.goto(path.absolute().as_uri())
+                page.wait_for_selector("#figure svg")
+
+        size = f"small, the 100 longest histories, {path.stat().st_size / 1e6:.0f} MB"
+        row("open the report", "Chromium", size, fastest(show)[0], None)

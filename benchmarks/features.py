@@ -159,7 +159,7 @@ def predict(folder):
         ]
         for name, change in (
             ("Keras, tuned layer", lambda m: m),
-            ("Keras, published layer", in_keras.slice_each_window),
+            ("Keras, published layer", in_keras.as_published),
         ):
             built = in_keras.like(model)
             built.load_weights(study(folder, size).model)

@@ -117,7 +117,7 @@ def write_study(folder, shape):
 
 
 def write_studies(folder, course):
-    """small: the course data, or else the demo. large: the published size. huge: 10 million rows."""
+    """small: the course data or the demo. large: the published size. huge: 10 million rows."""
     from benchmarks.peers.in_keras import write_model
 
     if course:

@@ -69,7 +69,7 @@ def _bandwidth(edges, row_bytes, seconds):
         "API",
         size,
         seconds,
-        0,
+        None,
         f"memory read in order at {rate / 1e9:.0f} GB/s",
         edges * row_bytes / rate,
     )

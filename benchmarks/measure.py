@@ -67,7 +67,17 @@ def row(feature, door, size, seconds, memory, peer="", peer_seconds=None):
     against = [shown(peer_seconds), f"{peer_seconds / seconds:.1f}x"] if peer_seconds else ["", ""]
     print(
         "|",
-        " | ".join([feature, door, str(size), shown(seconds), f"{memory:,.0f}", peer, *against]),
+        " | ".join(
+            [
+                feature,
+                door,
+                str(size),
+                shown(seconds),
+                "" if memory is None else f"{memory:,.0f}",
+                peer,
+                *against,
+            ]
+        ),
         "|",
         flush=True,
     )
@@ -90,5 +100,6 @@ def compare(feature, size, ours, peers, *, answer=lambda result: result, toleran
             timings[f"{name} ({setting})" if setting else name] = took, work
     best = min(timings, key=lambda name: timings[name][0])
     again = min(timings[best][0], fastest(timings[best][1])[0])
-    row(feature, "API", size, min(seconds, fastest(ours)[0]), memory, best, again)
+    seconds = min(seconds, fastest(ours)[0])
+    row(feature, "API", size, seconds, memory, best, again)
     return seconds

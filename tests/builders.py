@@ -1,6 +1,7 @@
 """Inputs for tests, and ways to compare what comes out."""
 
 import io
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,7 +74,7 @@ def whole_models(draw, activations=("relu", "leaky_relu", "gelu")):
         return np.float32(random.normal(0, shape[0] ** -0.5, shape))
 
     def dense(*sizes):
-        return tuple((normal(a, b), normal(b)) for a, b in zip(sizes, sizes[1:], strict=False))
+        return tuple((normal(a, b), normal(b)) for a, b in itertools.pairwise(sizes))
 
     head = Head(
         tuple((normal(n), normal(n), normal(n), 1 + np.abs(normal(n))) for n in windows),

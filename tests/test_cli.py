@@ -102,9 +102,8 @@ def test_an_edge_list_with_static_features_and_several_outputs(run):
         "people.csv"
     )
     fixtures = shlex.quote(str(FIXTURES))
-    run(
-        f"predict {fixtures}/two_streams.h5 edges.csv --depth 4 --labels people.csv --static sex,age -o a.csv"
-    )
+    people = "--labels people.csv --static sex,age"
+    run(f"predict {fixtures}/two_streams.h5 edges.csv --depth 4 {people} -o a.csv")
     expected = np.load(FIXTURES / "two_streams.expected.npz")["logits"][:, 0]
     np.testing.assert_allclose([float(row["logit"]) for row in rows("a.csv")], expected, atol=1e-4)
     said = run(f"predict {fixtures}/one_stream.h5 {fixtures}/cohort.npz --time-scaling exp")

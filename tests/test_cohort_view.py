@@ -1,5 +1,6 @@
 """Pathways, transitions and the evaluation of methods."""
 
+import itertools
 from collections import defaultdict
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from builders import read, same_tables
 
 import actgraph as ag
+from actgraph import evaluation
 from actgraph.methods import METHODS
 from actgraph.simulation import PATHWAY
 
@@ -41,7 +43,7 @@ def test_pathways_equal_a_count_by_loops(demo, newest_first):
         return [len(have[path, label]) / size for label, size in sizes.items()]
 
     def importance(path):
-        links = zip(path, path[1:], strict=False)
+        links = itertools.pairwise(path)
         return sum(total[link] / sum(rates(link)) for link in links) * np.diff(rates(path))[0]
 
     table = ag.pathways(model, cohort, filter=2, min_patients=1, top=20)
@@ -111,7 +113,7 @@ def test_transitions_are_those_that_really_occur():
     assert ag.transitions(model, cohort, 0, min_patients=7)["transition"][0] == "D → D"
 
 
-PLANTED = set(zip(PATHWAY, PATHWAY[1:], strict=False))
+PLANTED = set(itertools.pairwise(PATHWAY))
 
 
 @pytest.mark.parametrize("method", ["tiled", "integrated-gradients"])
@@ -171,3 +173,34 @@ def test_integrated_gradients_move_the_course_logit_three_times_as_far(course):
     table = ag.evaluate(*course, min_edges=20)
     deletion = dict(zip(table["method"], table["deletion"], strict=True))
     assert deletion.pop("integrated-gradients") > 3 * max(deletion.values())
+
+
+def test_the_top_tenth_is_rounded_up():
+    edges = ag.Cohort.from_tensor(
+        np.arange(20).reshape(1, 20, 1, 1) < np.reshape([1, 10, 11, 20], (4, 1, 1, 1))
+    ).edges
+    top = evaluation._top_tenth(edges, edges.step.astype(float), np.zeros(42))
+    assert edges.step[top].tolist() == [0, 9, 9, 10, 18, 19]
+
+
+def test_one_code_of_one_visit_is_replaced(demo):
+    edges = demo[1].edges.take(slice(50))
+    changed = evaluation._replace_a_code(edges, np.random.default_rng(0))
+
+    def nodes(edges):
+        return {
+            *zip(edges.position, edges.source, strict=True),
+            *zip(edges.position + 1, edges.target, strict=True),
+        }
+
+    for row in range(50):
+        before, after = (nodes(each.take(slice(row, row + 1))) for each in (edges, changed))
+        (gone,), (new,) = before - after, after - before
+        assert gone[0] == new[0]
+
+
+def test_noise_has_the_weights_own_mean_and_deviation():
+    model = ag.Model.from_filters(np.random.default_rng(1).normal(3, 2, (8, 3, 30, 30)))
+    noisy = evaluation._with_noise(model, np.random.default_rng(0))
+    noise = noisy.streams[0].filters - model.streams[0].filters
+    assert (noise.mean(), noise.std()) == pytest.approx((3, 2), rel=0.03)

@@ -157,7 +157,8 @@ def test_an_error_on_a_helper_thread_is_not_lost():
 CHECK = f"""
 import sys, numpy as np, actgraph as ag
 folder = {str(FIXTURES)!r}
-cohort = ag.read_edges(folder + '/cohort.npz').with_static(np.load(folder + '/cohort.npz')['static'])
+static = np.load(folder + '/cohort.npz')['static']
+cohort = ag.read_edges(folder + '/cohort.npz').with_static(static)
 model = ag.load_model(folder + '/two_streams.h5', n_codes=6)
 expected = np.load(folder + '/two_streams.expected.npz')['logits']
 np.testing.assert_allclose(ag.predict(model, cohort).logits, expected, atol=1e-4)

@@ -253,7 +253,8 @@ def test_columns_can_be_named():
 
 
 def test_what_is_left_out_is_counted():
-    events = "patient,time,code\np,0,Xa.\np,1,Xa.\np,2,B\np,3,B\np,3,xa.\np,4,Xa\np,5,Z\np,6,Z\nq,0,Z\nr,0,B\n"
+    events = "patient,time,code\np,0,Xa.\np,1,Xa.\np,2,B\np,3,B\np,3,xa.\np,4,Xa\n"
+    events += "p,5,Z\np,6,Z\nq,0,Z\nr,0,B\n"
     cohort = read(events, ["Xa.", "B"], "patient,label\nq,1\np,0\nnobody,1\n", steps=1)
     assert cohort.patients.tolist() == ["q", "p", "nobody", "r"]
     assert cohort.labels.tolist() == [1, 0, 1, None]
@@ -349,3 +350,31 @@ def test_damaged_and_oversized_files(monkeypatch):
     for file in (io.BytesIO(packed), text(EVENTS * 1000)):
         with pytest.raises(ag.InputError, match="split its patients"):
             ag.read_events(file, ["A"])
+
+
+def test_prediction_times_are_compared_across_zones():
+    events = "patient,time,code\np,2024-01-01T00:00Z,A\n"
+    events += "p,2024-01-03T14:00+02:00,B\np,2024-01-03T11:00-02:00,C\n"
+    cohort = read(
+        events, labels="patient,prediction_time\np,2024-01-03T12:00Z\n", steps=1, unit="days"
+    )
+    assert edges_of(cohort) == {("p", 0, 0, 1): 2}
+
+
+@pytest.mark.parametrize(
+    "rows", ['p,0,A\np, 1, "B"\n', "p,0,A\r\np,1,B\nq,x,A\r\n", "p,0,A\np,1,B\rq,x,A\n"]
+)
+@pytest.mark.parametrize("piece", [1, 1000])
+def test_large_files_are_read_as_small_ones_are(rows, piece):
+    def outcome(small):
+        with mock.patch.multiple(text_reader, _SMALL=small, _PIECE=piece):
+            try:
+                return edges_of(read("patient,time,code\n" + rows, steps=1))
+            except ag.InputError as error:
+                return str(error).partition(":")[0]
+
+    assert (
+        outcome(0)
+        == outcome(10**9)
+        == ("the events, line 4" if "q" in rows else {("p", 0, 0, 1): 1})
+    )

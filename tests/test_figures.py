@@ -1,6 +1,7 @@
 """Figures: their geometry, their words and their bytes."""
 
 import io
+import itertools
 import re
 import shutil
 import subprocess
@@ -137,7 +138,7 @@ def test_the_strongest_edges_are_drawn_last_and_widest(demo):
     graph = ag.explain(*demo, "P0120", method="integrated-gradients")
     lines = [line for _, line in shapes(graph.figure(view="full"), Line) if line.edge >= 0]
     score, step = graph.edges["activation"], graph.edges["step"]
-    for before, after in zip(lines, lines[1:], strict=False):
+    for before, after in itertools.pairwise(lines):
         assert step[before.edge] < step[after.edge] or before.width <= after.width
     widths = np.array(
         [line.width for line in sorted(lines, key=lambda line: -abs(score[line.edge]))]

@@ -62,7 +62,7 @@ def wheels(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def offline(wheels):
-    """Installed from a folder of wheels with no network, on Debian's Python, which anyone may run."""
+    """Installed from wheels with no network, on the system's Python, which anyone may run."""
     with tempfile.TemporaryDirectory() as place:
         Path(place).chmod(0o755)
         install = environment(folder := Path(place) / "environment", "/usr/bin/python3")
@@ -128,6 +128,16 @@ def test_a_full_disk(demo_folder, tmp_path, command):
     assert (
         said.startswith("status 1 left []\nactgraph: error: cannot write") and said.count("\n") == 2
     )
+
+
+def test_the_readmes_first_command(tmp_path):
+    run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
+    line = next(
+        line
+        for line in (ROOT / "README.md").read_text("utf-8").splitlines()
+        if "pip install . " in line
+    )
+    assert "Report: " in run("sh", "-c", line, cwd=tmp_path / "clone")
 
 
 def check_suite(folder, place):

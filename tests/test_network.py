@@ -202,3 +202,13 @@ def test_what_if_on_a_tensor():
     broken = replace(cohort, edges=cohort.edges.keep(cohort.edges.step != 5))
     with pytest.raises(ag.InputError, match="do not form a chain"):
         ag.what_if(model, broken, 9, codes=[0])
+
+
+def test_skipping_padding_changes_nothing_in_any_order_of_rows(demo):
+    model, edges = demo[0], demo[1].edges.take(slice(50))
+    sums, static = model.network.sums(model.streams, edges), np.zeros((50, 0))
+    skipped, whole = (
+        model.network.run(sums, static, [first]).logits
+        for first in (edges.first_steps, np.zeros(50, int))
+    )
+    np.testing.assert_array_equal(skipped, whole)

@@ -107,3 +107,11 @@ def test_any_two_labels_and_the_unlabelled_are_left_out(labels, classes):
 def test_labels_that_cannot_be_ranked(labels, message):
     with pytest.raises(ag.InputError, match=message):
         ranked(np.ones((3, 3)), labels)
+
+
+def test_the_sample_is_even_across_parts(monkeypatch):
+    monkeypatch.setattr(actgraph.ranking, "_KEPT_VALUES", 30)
+    kept = actgraph.ranking._Class()
+    for part in np.array_split(np.arange(100.0)[:, None], 14):
+        kept.add(part)
+    assert kept.sample()[:, 0].tolist() == list(range(0, 100, 4))

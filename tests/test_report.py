@@ -112,7 +112,8 @@ def test_users_text_stays_text(page):
 def test_no_text_overlaps_in_the_browsers_own_fonts(page):
     boxes = np.array(
         page.evaluate(
-            "[...document.querySelectorAll('#figure text')].map(t => t.getBBox()).map(b => [b.x, b.y + 1, b.x + b.width, b.y + b.height - 1])"
+            "[...document.querySelectorAll('#figure text')].map(t => t.getBBox())"
+            ".map(b => [b.x, b.y + 1, b.x + b.width, b.y + b.height - 1])"
         )
     )
     overlaps = (boxes[:, None, :2] < boxes[None, :, 2:]).all(2) & (

@@ -196,3 +196,12 @@ def test_inspect_says_what_is_there_and_what_is_not():
     ):
         assert fact in said
     assert "12 codes" not in ag.inspect_model(FIXTURES / "one_stream.h5", n_codes=6)
+
+
+@pytest.mark.parametrize(
+    "change", [('"valid"', '"same"'), ('rate": [1', 'rate": [2'), ("9, 6, 6, 1", "9, 8, 8, 1")]
+)
+def test_a_conv3d_that_is_no_tgcnn_layer(tmp_path, change):
+    with h5py.File(path := shutil.copy(FIXTURES / "conv3d.h5", tmp_path), "r+") as file:
+        file.attrs["model_config"] = file.attrs["model_config"].replace(*change)
+    refused(path, "padded, dilated or smaller than the graph")

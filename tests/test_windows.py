@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.sparse import coo_array
 
 import actgraph as ag
+from actgraph.activations import sums_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*looks reversed")
 
@@ -131,3 +132,15 @@ def test_a_gamma_that_overflows_is_an_error():
     tensor, filters = worked_example()
     with pytest.raises(ag.InputError, match=r"overflows at a gap of 6.*unit"):
         ag.max_activations(ag.Model.from_filters(filters, gamma=-50), ag.Cohort.from_tensor(tensor))
+
+
+def test_slabs_keep_their_own_columns_and_bias():
+    random = np.random.default_rng(0)
+    filters, bias = random.normal(size=(48, 6, 2, 2)), random.normal(size=48)
+    tensor = random.random((3, 8, 2, 2))
+    model, cohort = ag.Model.from_filters(filters, bias=bias), ag.Cohort.from_tensor(tensor)
+    expected = np.array([oracle.window_sums(v, filters, range(3)) for v in tensor]) + bias[:, None]
+    assert len(model.streams[0].slabs) == 3
+    np.testing.assert_allclose(ag.window_sums(model, cohort), expected, atol=1e-4)
+    highest = sums_of(model.streams[0], cohort.edges, np.arange(3), highest=True)
+    np.testing.assert_allclose(highest[:, 0], expected.max(axis=2), atol=1e-4)

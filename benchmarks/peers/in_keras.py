@@ -1,5 +1,7 @@
 """The whole model in Keras."""
 
+from functools import partial
+
 import numpy as np
 import tensorflow as tf
 
@@ -36,26 +38,38 @@ def like(model):
     )
 
 
-def slice_each_window(model):
-    """Compute the sums as the published layer does: a sparse slice and product for each window."""
+def as_published(model):
+    """Use the published layer's operations, which is what today's users run.
+
+    For each window it slices a 4-D sparse tensor, flattens the slice in two steps, multiplies it
+    by the matrix, and appends the product to those before.
+    """
 
     def call(layer, inputs):
         edges, gaps, static = inputs
         depth, count = layer.shape[1], tf.shape(static, tf.int64)[0]
-        pairs = layer.matrix.shape[0] // depth
-        indices = tf.cast(tf.gather(edges, [0, 2, 1], axis=1), tf.int64)
-        graphs = tf.SparseTensor(indices, tf.exp(-layer.gamma[0, 0] * gaps), (count, pairs, STEPS))
-        windows = [
-            tf.sparse.slice(graphs, (0, 0, start), (count, pairs, depth)) for start in layer.starts
-        ]
-        flat = [tf.sparse.reshape(window, (count, pairs * depth)) for window in windows]
-        return tf.stack(
-            [tf.sparse.sparse_dense_matmul(window, layer.matrix.value) for window in flat], axis=2
+        rows = layer.matrix.shape[0]
+        codes = round((rows / depth) ** 0.5)
+        patient, step, pair = tf.unstack(tf.cast(edges, tf.int64), axis=1)
+        indices = tf.stack([patient, pair // codes, pair % codes, step], axis=1)
+        graphs = tf.SparseTensor(
+            indices, tf.exp(-layer.gamma[0, 0] * gaps), (count, codes, codes, STEPS)
         )
+        sums = tf.zeros((count, layer.shape[2], 0))
+        for start in tf.constant(layer.starts, tf.int64):
+            tf.autograph.experimental.set_loop_options(
+                shape_invariants=[(sums, tf.TensorShape([None] * 3))]
+            )
+            window = tf.sparse.slice(graphs, (0, 0, 0, start), (count, codes, codes, depth))
+            flat = tf.sparse.reshape(tf.sparse.reshape(window, (-1, 1)), (count, rows))
+            sums = tf.concat(
+                [sums, tf.sparse.sparse_dense_matmul(flat, layer.matrix.value)[:, :, None]], axis=2
+            )
+        return tf.ensure_shape(sums, (None, layer.shape[2], len(layer.starts)))
 
     for layer in model.layers:
         if hasattr(layer, "starts"):
-            layer.call = call.__get__(layer)
+            layer.call = partial(tf.autograph.to_graph(call, recursive=False), layer)
     return model
 
 
