@@ -183,7 +183,7 @@ def test_typed_columns_keep_long_codes_nulls_and_local_days(kind):
 
 
 def test_a_float_column_has_lost_its_long_codes():
-    with pytest.raises(ag.InputError, match="row 0.*digits are lost"):
+    with pytest.raises(ag.InputError, match=r"row 0.*digits are lost"):
         ag.read_events(
             pd.DataFrame({"patient": [1], "time": [0], "code": [9.000000000000001e17]}), ["A"]
         )

@@ -90,7 +90,7 @@ def test_what_scipy_saves(tmp_path):
         edges_of(fixture_cohort()),
         [None, 1, 0],
     )
-    with pytest.raises(ag.InputError, match="patient '10'.*row numbers, 0 to 9"):
+    with pytest.raises(ag.InputError, match=r"patient '10'.*row numbers, 0 to 9"):
         ag.read_edges(tmp_path / "x.npz", labels=labels | {10: 0})
     with pytest.raises(ag.InputError, match="no times to cut"):
         ag.read_edges(tmp_path / "x.npz", labels=text("patient,prediction_time\n0,5\n"))
