@@ -19,7 +19,7 @@ def rows_by_class(cohort: Cohort) -> dict[Any, np.ndarray]:
     if cohort.labels is None:
         raise InputError(
             f"comparing the classes needs labels; give {option('labels')} or, to explain without "
-            f"them, choose a filter with {option('filter')}"
+            f"a label column, choose a filter with {option('filter')}"
         )
     found = set(cohort.labels.tolist()) - {None}
     if len(found) > 2:

@@ -1,6 +1,7 @@
 """The head's forward and backward pass, from window sums to logits and back.
 
 Arrays per stream are ``(rows, windows, filters)``, with the last axis padded to whole vectors.
+They may start late, leaving out windows that hold only padding in every row.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -67,9 +68,13 @@ class _Branch:
     dense: list[_Dense]
 
     def normed(self, sums: np.ndarray) -> np.ndarray:
-        normed = sums * self.scale
-        normed += self.shift
+        normed = sums * self.scale[-sums.shape[1] :]
+        normed += self.shift[-sums.shape[1] :]
         return normed
+
+    def first_windows(self, first_steps: np.ndarray) -> np.ndarray:
+        """The first window that reaches each step, or else the last of all."""
+        return self.starts[:-1].searchsorted(first_steps - self.depth + 1)
 
 
 @dataclass(frozen=True)
@@ -116,12 +121,16 @@ class Network:
         """How many rows to run at once, for the working arrays to stay small."""
         tape = 6 * self.lstm.padded if self.lstm and backward else 0
         per_row = sum(4 * (len(b.starts) * tape + 6 * b.scale.size) for b in self.branches)
-        return max(6, min(96, _BATCH_BYTES // per_row // 6 * 6))
+        return max(6, min(192, _BATCH_BYTES // per_row // 6 * 6))
 
-    def sums(self, streams: Sequence[Stream], edges: Edges) -> list[np.ndarray]:
-        """Every stream's window sums, as ``run`` takes them."""
-        pairs = zip(streams, self.branches, strict=True)
-        return [padded_sums(stream, edges, branch.starts) for stream, branch in pairs]
+    def sums(
+        self, streams: Sequence[Stream], edges: Edges, first_steps: Sequence[np.ndarray]
+    ) -> list[np.ndarray]:
+        """Every stream's window sums, as ``run`` takes them with the same first steps."""
+        return [
+            padded_sums(stream, edges, b.starts[b.first_windows(first).min() if self.lstm else 0 :])
+            for stream, b, first in zip(streams, self.branches, first_steps, strict=False)
+        ]
 
     def run(
         self,
@@ -135,7 +144,7 @@ class Network:
         """Forwards to the logits, then backwards from one of them to the streams in ``back_to``.
 
         In each stream, windows that end before a row's first step are skipped, so their gradients
-        may be left zero. Give first steps of 0 to have them all.
+        may be left zero or left out. Give first steps of 0 to have them all.
         """
         normed, features, records, ends = {}, {}, {}, []
         before: list[list[np.ndarray]] = []
@@ -144,9 +153,10 @@ class Network:
                 normed[number] = branch.normed(sums[number])
                 x = features[number] = self.activate(normed[number])
                 if self.lstm:
-                    first = branch.starts.searchsorted(first_steps[number] - branch.depth + 1)
+                    late = len(branch.starts) - x.shape[1]
+                    first = branch.first_windows(first_steps[number]) - late
                     x, records[number] = self.lstm.forward(
-                        x, first, self.padding[number], record=number in back_to
+                        x, first, self.padding[number][late:], record=number in back_to
                     )
                 x, inner = self._through(branch.dense, x.reshape(len(x), -1))
                 ends.append(x)
@@ -169,7 +179,8 @@ class Network:
                 gradient = gradient.reshape(features[number].shape)
                 result.features[number] = features[number]
                 result.feature_gradients[number] = gradient
-                result.sum_gradients[number] = gradient * self.slope(normed[number]) * branch.scale
+                scale = branch.scale[-sums[number].shape[1] :]
+                result.sum_gradients[number] = gradient * self.slope(normed[number]) * scale
         return result
 
     def _through(self, layers: list[_Dense], x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

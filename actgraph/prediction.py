@@ -109,8 +109,9 @@ def logits_of(
     batches = [order[start : start + size] for start in range(0, len(order), size)]
 
     def work(rows: np.ndarray) -> None:
-        sums = network.sums(model.streams, edges.take(rows))
-        logits[rows] = network.run(sums, static[rows], [first[rows]] * len(sums)).logits
+        firsts = [first[rows]] * len(model.streams)
+        sums = network.sums(model.streams, edges.take(rows), firsts)
+        logits[rows] = network.run(sums, static[rows], firsts).logits
 
     logits = np.empty((len(edges), model.require_head().n_outputs), np.float32)
     on_threads(work, batches, threads, progress, [len(rows) for rows in batches])

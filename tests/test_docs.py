@@ -17,7 +17,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def examples(page):
     """Blocks marked sh or python. Those marked text install things or need TensorFlow."""
-    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return re.findall(
+        r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +29,9 @@ def written(tmp_path_factory):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs sh")
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
+)
 def test_examples_run(page, written, tmp_path, monkeypatch, cairo):
     monkeypatch.chdir(shutil.copytree(written, tmp_path / "demo"))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), os.pathsep)
@@ -55,6 +59,8 @@ def test_the_notebook_runs_and_shows_pictures_and_tables(tmp_path):
     nbclient, nbformat = map(pytest.importorskip, ("nbclient", "nbformat"))
     notebook = nbformat.read(ROOT / "examples" / "create_graphs.ipynb", as_version=4)
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": str(tmp_path)}}).execute()
-    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = [
+        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
+    ]
     assert sum("image/svg+xml" in data for data in shown) == 5
     assert sum("<table" in data.get("text/html", "") for data in shown) == 4

@@ -34,7 +34,10 @@ def check(model, cohort, expected):
     network, streams = model.network, range(len(model.streams))
     firsts = [np.zeros(len(cohort), int) for _ in streams]
     run = network.run(
-        network.sums(model.streams, cohort.edges), static_of(model, cohort), firsts, back_to=streams
+        network.sums(model.streams, cohort.edges, firsts),
+        static_of(model, cohort),
+        firsts,
+        back_to=streams,
     )
     for stream in streams:
         for name, arrays in (

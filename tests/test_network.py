@@ -33,7 +33,8 @@ def test_gradients_equal_finite_differences(built, seed):
     case, model, cohort = built
     random, network, streams = np.random.default_rng(seed), model.network, range(len(model.streams))
     output, patient = random.integers(model.head.n_outputs), random.integers(len(cohort))
-    sums, firsts = network.sums(model.streams, cohort.edges), [np.zeros(len(cohort), int)] * 2
+    firsts = [np.zeros(len(cohort), int)] * 2
+    sums = network.sums(model.streams, cohort.edges, firsts)
     run = network.run(sums, cohort.static, firsts, output=output, back_to=streams)
     at = oracle_sums(model, case, patient)
     direction = [random.normal(size=x.shape) for x in at]
@@ -206,9 +207,9 @@ def test_what_if_on_a_tensor():
 
 def test_skipping_padding_changes_nothing_in_any_order_of_rows(demo):
     model, edges = demo[0], demo[1].edges.take(slice(50))
-    sums, static = model.network.sums(model.streams, edges), np.zeros((50, 0))
-    skipped, whole = (
-        model.network.run(sums, static, [first]).logits
-        for first in (edges.first_steps, np.zeros(50, int))
-    )
-    np.testing.assert_array_equal(skipped, whole)
+
+    def logits(first):
+        sums = model.network.sums(model.streams, edges, [first])
+        return model.network.run(sums, np.zeros((50, 0)), [first]).logits
+
+    np.testing.assert_array_equal(logits(edges.first_steps), logits(np.zeros(50, int)))

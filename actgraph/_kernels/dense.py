@@ -58,5 +58,4 @@ class Product:
 
 @kernel(reads("float32", 2), reads("float32", 3), reads("float32"), writes("float32", 2))
 def _product(left: Any, weights: Any, bias: Any, out: Any) -> None:
-    sizes = (out.shape[0], weights.shape[1], out.shape[1])
-    multiply((out, 0, out.shape[1]), (left, 0, left.shape[1]), weights, (bias, 0, 0), sizes)
+    multiply((out, 0, out.shape[1]), out.shape[0], bias, ((left, 0, left.shape[1], weights),))

@@ -60,7 +60,7 @@ class Lstm:
         """
         x = whole_tiles(features)
         windows = x.shape[1]
-        joins = np.minimum.accumulate(np.minimum(first, windows - 1)[::-1])[::-1][::ROWS]
+        joins = np.minimum.accumulate(first[::-1])[::-1][::ROWS]
         active = np.searchsorted(joins, np.arange(windows), side="right") * ROWS
         shape = (windows + 1 if record else 1, len(x), 6 * self.padded)
         tape = aligned(shape[0] * shape[1] * shape[2], zero=False).reshape(shape)
@@ -105,11 +105,9 @@ def _forward(
             for j in range(4 * units, stride, LANES):
                 store(tape, before + row * stride + j, load(padding, window * stride + j))
         joined = rows
-        gates = (tape, now, stride)
-        features = (x, window * x.shape[2], x.shape[1] * x.shape[2])
-        outputs = (tape, before + 5 * units, stride)
-        multiply(gates, features, inputs, (bias, 0, 0), (rows, inputs.shape[1], 4 * units))
-        multiply(gates, outputs, recurrent, gates, (rows, recurrent.shape[1], 4 * units))
+        features = (x, window * x.shape[2], x.shape[1] * x.shape[2], inputs)
+        outputs = (tape, before + 5 * units, stride, recurrent)
+        multiply((tape, now, stride), rows, bias, (features, outputs))
         for row in range(rows):
             for at in range(now + row * stride, now + row * stride + units, LANES):
                 i = sigmoid(load(tape, at))
@@ -165,8 +163,7 @@ def _backward(
                 store(tape, at + 2 * units, flush(d_cell * i * (one - c * c)))
                 store(tape, at + 3 * units, flush(d_output * squashed * (one - o)))
                 store(cell, row * units + j, d_kept)
-        sizes = (rows, 4 * units, both)
-        multiply((back, 0, both), (tape, now, stride), transposed, (zeros, 0, 0), sizes)
+        multiply((back, 0, both), rows, zeros, ((tape, now, stride, transposed),))
         for row in range(rows):
             for k in range(0, out.shape[2], LANES):
                 to = (row * out.shape[1] + window) * out.shape[2] + k

@@ -5,6 +5,7 @@ operations here are portable LLVM, so they compile for any processor. ``at`` cou
 from the start of a contiguous array of any shape, and nothing checks bounds: callers pad.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -23,6 +24,9 @@ LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 # A tile of a matrix product is ROWS x PANEL numbers, which fill most of the registers.
 ROWS = 3 if LANES == 8 else 6
 PANEL = 4 * LANES
+
+# The minimax polynomial of 2**r for r from -0.5 to 0.5, to 1e-7, highest power first.
+_POWER_OF_TWO = (0.00132647269, 0.00967151266, 0.0555073374, 0.240222421, 0.693146978, 1.0)
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -165,24 +169,25 @@ def flush(typing: Any, value: Any) -> Any:
     return _vector(_vector), emit
 
 
-def _sigmoid(builder: Any, x: Any) -> Any:
-    """``1 / (1 + exp(-x))``, with ``exp(y) = 2**n * exp(r)`` and a Taylor series in small r."""
-    y = _pick(builder, "<", _all(40.0), _pick(builder, ">", _all(-40.0), builder.fneg(x)))
+def _logistic(builder: Any, x: Any, scale: float) -> Any:
+    """``scale / (1 + exp(-scale * x))``, with the exponential as ``2**n * 2**r`` for small r."""
+    y = builder.fmul(x, _all(-scale / math.log(2)))
+    y = _pick(builder, "<", _all(58.0), _pick(builder, ">", _all(-58.0), y))
     rounder = _all(1.5 * 2**23)  # adding it leaves the nearest integer in the low bits
-    shifted = _call(builder, "fmuladd", y, _all(1.4426950408889634), rounder)
-    r = _call(builder, "fmuladd", builder.fsub(shifted, rounder), _all(-0.6931471805599453), y)
-    series = _all(1 / 720)
-    for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+    shifted = builder.fadd(y, rounder)
+    r = builder.fsub(y, builder.fsub(shifted, rounder))
+    series = _all(_POWER_OF_TWO[0])
+    for coefficient in _POWER_OF_TWO[1:]:
         series = _call(builder, "fmuladd", series, r, _all(coefficient))
     exponent = builder.add(builder.bitcast(shifted, _INTS), _all(127, _INTS))
     power = builder.bitcast(builder.shl(exponent, _all(23, _INTS)), _FLOATS)
-    return builder.fdiv(_all(1.0), _call(builder, "fmuladd", series, power, _all(1.0)))
+    return builder.fdiv(_all(scale), _call(builder, "fmuladd", series, power, _all(1.0)))
 
 
 @intrinsic
 def sigmoid(typing: Any, x: Any) -> Any:
-    """The logistic function, to 2e-7."""
-    return _vector(x), lambda _c, builder, _s, values: _sigmoid(builder, values[0])
+    """The logistic function."""
+    return _vector(x), lambda _c, builder, _s, values: _logistic(builder, values[0], 1.0)
 
 
 @intrinsic
@@ -190,62 +195,67 @@ def tanh(typing: Any, x: Any) -> Any:
     """``2 * sigmoid(2 * x) - 1``."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        half = _sigmoid(builder, builder.fadd(values[0], values[0]))
-        return _call(builder, "fmuladd", half, _all(2.0), _all(-1.0))
+        return builder.fsub(_logistic(builder, values[0], 2.0), _all(1.0))
 
     return _vector(x), emit
 
 
 @intrinsic
-def multiply(typing: Any, out: Any, left: Any, weights: Any, start: Any, sizes: Any) -> Any:
-    """``out = start + left @ weights``, a tile at a time in registers.
+def multiply(typing: Any, out: Any, rows: Any, bias: Any, terms: Any) -> Any:
+    """``out = bias + sum of left @ weights``, a tile at a time in registers.
 
-    ``out``, ``left`` and ``start`` are ``(array, at, row stride)``. ``sizes`` is ``(rows, depth,
-    width)``, in whole tiles, and ``weights`` is laid out as ``(width / PANEL, depth, PANEL)``.
-    A row's result does not depend on the rows beside it.
+    ``out`` is ``(array, at, row stride)``, and a term is that for ``left`` and then its weights,
+    as ``(panels, depth, PANEL)``. ``rows`` is a multiple of ``ROWS``. A row's result does not
+    depend on the rows beside it.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         number = context.get_value_type(types.intp)
 
-        def matrix(position: int) -> Callable[..., Any]:
-            array, at, stride = cgutils.unpack_tuple(builder, values[position])
-            data = context.make_array(signature.args[position][0])(context, builder, array).data
-            return lambda *place: cell(builder.gep(data, [at]), stride, *place)
+        def array(kind: Any, value: Any) -> Any:
+            return context.make_array(kind)(context, builder, value)
 
-        def cell(data: Any, stride: Any, row: Any, down: int, column: Any, right: int) -> Any:
-            at = builder.add(builder.mul(builder.add(row, number(down)), stride), column)
-            return builder.gep(data, [builder.add(at, number(right))])
+        def matrix(kinds: Any, parts: Any) -> Callable[..., Any]:
+            value, at, stride = cgutils.unpack_tuple(builder, parts)[:3]
+            data = builder.gep(array(kinds[0], value).data, [at])
+            return lambda row, down, column: builder.gep(
+                data, [builder.add(builder.mul(builder.add(row, number(down)), stride), column)]
+            )
 
-        def lanes(address: Any) -> Any:
-            return builder.bitcast(address, _FLOATS.as_pointer())
+        def lanes(address: Any, right: int) -> Any:
+            return builder.bitcast(builder.gep(address, [number(right)]), _FLOATS.as_pointer())
 
         def loop(stop: Any, step: int) -> Any:
             return cgutils.for_range_slice(builder, number(0), stop, number(step))
 
-        target, source, initial = matrix(0), matrix(1), matrix(3)
-        packed = context.make_array(signature.args[2])(context, builder, values[2]).data
-        rows, depth, width = cgutils.unpack_tuple(builder, values[4])
-        columns = range(0, PANEL, LANES)
-        tile = {(i, j): cgutils.alloca_once(builder, _FLOATS) for i in range(ROWS) for j in columns}
-        with loop(width, PANEL) as (column, _), loop(rows, ROWS) as (row, _):
-            for (i, j), sums in tile.items():
-                builder.store(builder.load(lanes(initial(row, i, column, j)), align=4), sums)
-            panel = builder.mul(column, depth)
+        def accumulate(left: Callable[..., Any], weights: Any, row: Any, column: Any) -> None:
+            depth = builder.extract_value(weights.shape, 1)
+            panel = builder.gep(weights.data, [builder.mul(column, depth)])
             with loop(depth, 1) as (k, _):
-                right = {
-                    j: builder.load(lanes(cell(packed, number(PANEL), k, 0, panel, j)), align=4)
-                    for j in columns
-                }
+                line = builder.gep(panel, [builder.mul(k, number(PANEL))])
+                right = {j: builder.load(lanes(line, j), align=4) for j in columns}
                 for i in range(ROWS):
-                    factor = _spread(builder, builder.load(source(row, i, k, 0)))
+                    factor = _spread(builder, builder.load(left(row, i, k)))
                     for j in columns:
                         sums = _call(builder, "fmuladd", factor, right[j], builder.load(tile[i, j]))
                         builder.store(sums, tile[i, j])
-            for (i, j), sums in tile.items():
-                builder.store(builder.load(sums), lanes(target(row, i, column, j)), align=4)
 
-    return types.void(out, left, weights, start, sizes), emit
+        target, start = matrix(out, values[0]), array(bias, values[2])
+        pairs = zip(terms, cgutils.unpack_tuple(builder, values[3]), strict=True)
+        factors = [(matrix(k, v), array(k[3], builder.extract_value(v, 3))) for k, v in pairs]
+        columns = range(0, PANEL, LANES)
+        tile = {(i, j): cgutils.alloca_once(builder, _FLOATS) for i in range(ROWS) for j in columns}
+        with loop(start.nitems, PANEL) as (column, _), loop(values[1], ROWS) as (row, _):
+            for (_, j), sums in tile.items():
+                builder.store(
+                    builder.load(lanes(builder.gep(start.data, [column]), j), align=4), sums
+                )
+            for left, weights in factors:
+                accumulate(left, weights, row, column)
+            for (i, j), sums in tile.items():
+                builder.store(builder.load(sums), lanes(target(row, i, column), j), align=4)
+
+    return types.void(out, types.intp, bias, terms), emit
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:

@@ -26,9 +26,9 @@ def grad_cam_abs(job: Job) -> Scores:
 
 def _class_map(job: Job) -> np.ndarray:
     network, number, count = job.model.network, job.question.stream, job.stream.n_filters
-    sums = network.sums(job.model.streams, job.edges)
-    firsts = [job.edges.first_steps] * len(sums)
+    firsts = [job.edges.first_steps] * len(job.model.streams)
     firsts[number] = np.zeros_like(firsts[number])  # the mean takes in the padding's gradients too
+    sums = network.sums(job.model.streams, job.edges, firsts)
     result = network.run(sums, job.static, firsts, output=job.question.output, back_to=[number])
     weights = result.feature_gradients[number][:, :, :count].mean(axis=1, keepdims=True)
     return (result.features[number][:, :, :count] * weights).sum(axis=2, keepdims=True)

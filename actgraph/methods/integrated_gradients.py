@@ -76,7 +76,7 @@ class _Path:
 
     def __init__(self, job: Job) -> None:
         self.job, self.network, self.first = job, job.model.network, job.edges.first_steps
-        self.sums = self.network.sums(job.model.streams, job.edges)
+        self.sums = self.network.sums(job.model.streams, job.edges, [self.first] * 2)
 
     def logits(self, rows: np.ndarray, a: np.ndarray) -> np.ndarray:
         size = self.network.batch_rows(backward=False)
@@ -122,7 +122,8 @@ def _to_edges(job: Job, gradients: list[np.ndarray]) -> np.ndarray:
     for stream, gradient in zip(job.model.streams, gradients, strict=True):
         depth, count = stream.depth, stream.n_filters
         by_start = np.zeros((len(edges), edges.steps + depth - 1, count), np.float32)
-        by_start[:, stream.starts(edges.steps) + depth - 1] = gradient[:, :, :count]
+        starts = stream.starts(edges.steps)[-gradient.shape[1] :]
+        by_start[:, starts + depth - 1] = gradient[:, :, :count]
         values = stream.values(edges.gap)
         for offset in range(depth):
             met = by_start[rows, edges.step + (depth - 1 - offset)]

@@ -48,7 +48,9 @@ def open_hdf5(stream: IO[bytes], name: str, limit: int | None) -> Iterator[h5py.
                         f"{name}: with {quoted(path)} it declares {declared / 2**30:,.1f} GiB, "
                         f"past the limit of {limit >> 30} GiB; save the model's weights alone"
                     )
-                if item.nbytes > MAX_RATIO * min(size, item.id.get_storage_size()):
+                # Adding up the stored chunks takes as long as there are chunks.
+                stored = size if limit is None else min(size, item.id.get_storage_size())
+                if item.nbytes > MAX_RATIO * stored:
                     raise InputError(
                         f"{name}: {quoted(path)} declares {item.nbytes:,} bytes that the file "
                         "does not hold; save it again"
