@@ -45,9 +45,9 @@ def random_events(shape, seed=0):
     return owner[visit], days[visit], code
 
 
-def random_cohort(shape, seed=0, first_id=0):
-    patient, day, code = random_events(shape, seed)
-    ids = first_id + np.arange(shape.patients)
+def random_cohort(shape):
+    patient, day, code = random_events(shape)
+    ids = np.arange(shape.patients)
     return ag.read_events(
         {"patient": ids[patient], "time": day, "code": code},
         range(shape.codes),
