@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from actgraph._arrays import aligned
+from actgraph._arrays import aligned, round_up
 from actgraph.errors import InputError, option, whole
 
 # With these two limits no window sum can overflow float32.
@@ -15,6 +15,7 @@ MAX_VALUE = 1e18
 
 _LINE = 16  # float32 numbers in a cache line
 _LEAST_ROW = 6 * _LINE
+_MOST_ROW = 65_536  # the kernel keeps one row of sums on its thread's stack
 _BLOCK = 1 << 19
 
 
@@ -43,6 +44,11 @@ class Stream:
         stream = cls(
             aligned(rows * filters + _LINE), n_codes, rows // n_codes**2, filters, **details
         )
+        if stream.depth * round_up(stream.slab_width, _LINE) > _MOST_ROW:
+            raise InputError(
+                f"{what}: {filters:,} filters of depth {stream.depth:,} are past the limit of "
+                f"{_MOST_ROW:,} weights a pair; check the number of codes, or use fewer at a time"
+            )
         slabs = stream.slabs.reshape(-1, rows, stream.slab_width)
         block = max(1, _BLOCK // filters)
         for start in range(0, rows, block):

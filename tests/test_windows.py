@@ -144,3 +144,10 @@ def test_slabs_keep_their_own_columns_and_bias():
     np.testing.assert_allclose(ag.window_sums(model, cohort), expected, atol=1e-4)
     highest = sums_of(model.streams[0], cohort.edges, np.arange(3), highest=True)
     np.testing.assert_allclose(highest[:, 0], expected.max(axis=2), atol=1e-4)
+
+
+def test_filters_too_large_for_the_kernels_stack_are_refused():
+    with pytest.raises(ag.InputError, match="past the limit of 65,536"):
+        ag.Model.from_filters(np.ones((100, 1000, 1, 1)))
+    model = ag.Model.from_filters(np.ones((63, 1000, 1, 1)))
+    assert ag.max_activations(model, ag.Cohort.from_tensor(np.ones((1, 1001, 1, 1)))).min() == 1000

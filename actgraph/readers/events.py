@@ -37,47 +37,15 @@ def events_to_cohort(sheet: Sheet, roster: Roster, codes: CodeTable, reading: Re
     """The roster's patients, who include everyone in the sheet, with their histories."""
     counts = roster.counts(len(sheet["patient"].values))
     code = sheet.exact("code", empty=True)
-    known = np.array([text in codes.index for text in code.texts], bool)
-    tally = np.bincount(code.index, minlength=len(known)).tolist() if not known.all() else []
-    unknown = Counter(
-        {text: n for text, n in zip(code.texts, tally, strict=False) if text not in codes.index}
-    )
-    sheet = sheet.take(known[code.index])
+    known = np.array([text in codes.index for text in code.texts], bool)[code.index]
+    others = code.take(~known)
+    unknown = Counter(dict(zip(others.texts, np.bincount(others.index).tolist(), strict=True)))
+    sheet = sheet.take(known)
     counts["matched"] = len(sheet.lines)
     if sheet.separator is None:  # MEDS keeps facts such as sex as events with a null time
         untimed = sheet["time"].equals("")
         sheet, counts["untimed"] = sheet.take(~untimed), int(untimed.sum())
-    times = parse_times(sheet, "time", reading)
-    rows = find(sheet["patient"].values, roster.ids).astype(np.int32)[sheet["patient"].index]
-    if roster.cutoff and len(rows):
-        later = _after(times, sheet, roster, roster.cutoff, rows)
-        counts["later"] = int(later.sum())
-    else:
-        later = np.zeros(len(rows), bool)
-    dated = times.dated or (not len(rows) and reading.unit is not None and not reading.time_unit)
-    moments, rank = _moments(times, by_day=times.dated and reading.visits != "exact")
-    del times
-
-    # One sort of integers puts the events in order of patient, time and code.
-    time_bits, code_bits = len(moments).bit_length(), len(codes).bit_length()
-    if len(roster.ids).bit_length() + time_bits + code_bits > 63:
-        raise InputError(f"{sheet.name} is too large; split its patients into a folder of files")
-    indices = np.array([codes.index[text] for text in sheet["code"].texts], np.uint16)
-    keys = rows.astype(np.int64)
-    keys <<= time_bits
-    keys |= rank[sheet["time"].index]
-    keys <<= code_bits
-    keys |= indices[sheet["code"].index]
-    del rows, rank
-    keys = keys[~later] if counts["later"] else keys
-    keys.sort()
-    keys = keys[changes(keys)]
-    kept = keys.astype(np.uint16) & np.uint16((1 << code_bits) - 1)
-    keys >>= code_bits
-    opens, offsets = changes(keys), keys.searchsorted(np.arange(len(roster.ids) + 1) << time_bits)
-    keys &= (1 << time_bits) - 1
-    events = Events(offsets, moments[keys], kept, opens, _scale(sheet, dated, reading), dated)
-    del keys
+    events, counts["later"] = _histories(sheet, roster, codes, reading)
     counts["older"] = int(np.maximum(events.visit_counts - reading.n_steps - 1, 0).sum())
     return Cohort(
         roster.patients,
@@ -89,6 +57,39 @@ def events_to_cohort(sheet: Sheet, roster: Roster, codes: CodeTable, reading: Re
         reading.unit or reading.time_unit,
         Account(counts=counts, unknown=unknown),
     )
+
+
+def _histories(
+    sheet: Sheet, roster: Roster, codes: CodeTable, reading: Reading
+) -> tuple[Events, int]:
+    """The events in order, without repeats, and how many were after their prediction time."""
+    times = parse_times(sheet, "time", reading)
+    keys = find(sheet["patient"].values, roster.ids).astype(np.int64)[sheet["patient"].index]
+    later = np.zeros(len(keys), bool)
+    if roster.cutoff and len(keys):
+        later = _after(times, sheet, roster, roster.cutoff, keys)
+    dated = times.dated or (not len(keys) and reading.unit is not None and not reading.time_unit)
+    moments, rank = _moments(times, by_day=times.dated and reading.visits != "exact")
+    del times  # it can be as long as the file
+
+    # One sort of integers puts the events in order of patient, time and code.
+    time_bits, code_bits = len(moments).bit_length(), len(codes).bit_length()
+    if len(roster.ids).bit_length() + time_bits + code_bits > 63:
+        raise InputError(f"{sheet.name} is too large; split its patients into a folder of files")
+    indices = np.array([codes.index[text] for text in sheet["code"].texts], np.uint16)
+    keys <<= time_bits
+    keys |= rank[sheet["time"].index]
+    keys <<= code_bits
+    keys |= indices[sheet["code"].index]
+    keys = keys[~later] if later.any() else keys
+    keys.sort()
+    keys = keys[changes(keys)]
+    kept = keys.astype(np.uint16) & np.uint16((1 << code_bits) - 1)
+    keys >>= code_bits
+    opens, offsets = changes(keys), keys.searchsorted(np.arange(len(roster.ids) + 1) << time_bits)
+    keys &= (1 << time_bits) - 1
+    scale = _scale(sheet, dated, reading)
+    return Events(offsets, moments[keys], kept, opens, scale, dated), int(later.sum())
 
 
 def _moments(times: Times, *, by_day: bool) -> tuple[np.ndarray, np.ndarray]:
