@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from actgraph._arrays import spans
+from actgraph._arrays import round_up, spans
 from actgraph._parallel import Progress, on_threads, thread_count
 from actgraph.cohort import AnyCohort, Cohort
 from actgraph.edges import Edges
@@ -82,7 +82,7 @@ def _cohort_sums(
     cost = stream.depth * max(width, 16) + 64
     share = count * int(edges.offsets[-1]) // (16 * thread_count(threads))
     pieces = spans(edges.offsets, min(max(share, 10**7 // cost), 10**8 // cost), 20_000)
-    out = np.empty((len(edges), len(starts) if alpha is None else 1, stream.n_filters), np.float32)
+    out = np.empty((len(edges), len(starts) if alpha is None else 1, count * width), np.float32)
 
     def work(task: tuple[int, slice]) -> None:
         number, rows = task
@@ -93,18 +93,20 @@ def _cohort_sums(
     tasks = list(itertools.product(range(count), pieces))
     reached = [(number * len(edges) + rows.stop) // count for number, rows in tasks]
     on_threads(work, tasks, threads, progress, np.diff(reached, prepend=0).tolist())
-    return out
+    return np.ascontiguousarray(out[:, :, : stream.n_filters])
 
 
 def padded_sums(
     stream: Stream, edges: Edges, starts: np.ndarray, *, highest: bool = False
 ) -> np.ndarray:
     """The kernel's sums: ``(patients, windows, padded filters)``, without the bias."""
+    from actgraph._kernels.simd import LANES
     from actgraph._kernels.windows import window_sums
 
     shape = (edges.steps, stream.depth, stream.slab_width)
     arrays = (edges.offsets, edges.step, edges.pair, stream.values(edges.gap))
-    return window_sums(stream.flat_slabs, shape, arrays, starts, highest=highest)
+    sums = window_sums(stream.flat_slabs, shape, arrays, starts, highest=highest)
+    return sums[:, :, : round_up(stream.n_filters, LANES)]
 
 
 def sums_of(

@@ -157,8 +157,11 @@ def _with_noise(model: Model, random: np.random.Generator) -> Model:
     for stream in model.streams:
         noisy = replace(stream, flat=np.zeros_like(stream.flat))
         weights = random.standard_normal(dtype=np.float32, out=noisy.slabs)
-        weights *= stream.slabs.std()
-        weights += stream.slabs.mean()
+        count = stream.n_codes**2 * stream.depth * stream.n_filters  # without the slabs' zeros
+        mean = stream.flat.sum(dtype=float) / count
+        variance = np.square(stream.flat).sum(dtype=float) / count - mean**2
+        weights *= np.float32(max(variance, 0) ** 0.5)
+        weights += np.float32(mean)
         weights += stream.slabs
         streams.append(noisy)
     return replace(model, streams=tuple(streams))

@@ -24,8 +24,10 @@ class Stream:
     """Filters, and how they see a history.
 
     ``flat`` is ``(slab, pair, offset, filter in the slab)``, then a spare cache line that the
-    kernel reads into. Working through one slab at a time lets the caches hold more of the common
-    pairs. ``gamma`` is None where gaps are used as they are. A ``staggered`` stream's windows
+    kernel reads into. Zeros fill up the last slab. Working through one slab at a time lets the
+    caches hold more of the common pairs.
+
+    ``gamma`` is None where gaps are used as they are. A ``staggered`` stream's windows
     start at 0, 1, 3, 5...
     """
 
@@ -41,29 +43,27 @@ class Stream:
     def of(cls, matrix: Any, n_codes: int, what: str, **details: Any) -> "Stream":
         """From Keras's matrix, or anything that gives its rows by slicing, a block at a time."""
         rows, filters = matrix.shape
-        stream = cls(
-            aligned(rows * filters + _LINE), n_codes, rows // n_codes**2, filters, **details
-        )
-        if stream.depth * round_up(stream.slab_width, _LINE) > _MOST_ROW:
+        depth = rows // n_codes**2
+        width = _slab_width(filters, depth)
+        if depth * round_up(width, _LINE) > _MOST_ROW:
             raise InputError(
-                f"{what}: {filters:,} filters of depth {stream.depth:,} are past the limit of "
+                f"{what}: {filters:,} filters of depth {depth:,} are past the limit of "
                 f"{_MOST_ROW:,} weights a pair; check the number of codes, or use fewer at a time"
             )
-        slabs = stream.slabs.reshape(-1, rows, stream.slab_width)
-        block = max(1, _BLOCK // filters)
+        flat = aligned(rows * round_up(filters, width) + _LINE)
+        slabs = flat[:-_LINE].reshape(-1, rows, width)
+        block, whole_slabs = max(1, _BLOCK // filters), filters // width
         for start in range(0, rows, block):
+            into = slabs[:, start : start + block].swapaxes(0, 1)
             weights = check_weights(matrix[start : start + block], what)
-            slabs[:, start : start + block] = weights.reshape(
-                len(weights), len(slabs), -1
-            ).swapaxes(0, 1)
-        return stream
+            full, rest = np.split(weights, [whole_slabs * width], axis=1)
+            into[:, :whole_slabs] = full.reshape(len(full), whole_slabs, width)
+            into[:, -1, : rest.shape[1]] = rest
+        return cls(flat, n_codes, depth, filters, **details)
 
     @cached_property
     def slab_width(self) -> int:
-        """The fewest filters that split all of them evenly, into rows long enough to stream."""
-        widths = range(_LINE, self.n_filters, _LINE)
-        fit = (w for w in widths if self.n_filters % w == 0 and w * self.depth >= _LEAST_ROW)
-        return next(fit, self.n_filters)
+        return _slab_width(self.n_filters, self.depth)
 
     @property
     def slabs(self) -> np.ndarray:
@@ -76,26 +76,29 @@ class Stream:
         return [self.flat[at : at + size + _LINE] for at in range(0, len(self.flat) - _LINE, size)]
 
     def slab(self, number: int) -> "Stream":
-        """A stream with only that slab's filters. It shares this one's memory."""
+        """A stream with only that slab's filters and padding. It shares this one's memory."""
         width = self.slab_width
-        return replace(
-            self,
-            flat=self.flat_slabs[number],
-            n_filters=width,
-            bias=None if self.bias is None else self.bias[number * width : (number + 1) * width],
+        bias = (
+            None if self.bias is None else np.pad(self.bias, (0, width))[number * width :][:width]
         )
+        return replace(self, flat=self.flat_slabs[number], n_filters=width, bias=bias)
 
     def weights(self, pair: np.ndarray, offset: Any, filter: Any = None) -> np.ndarray:
         """The weights at these indices. Without ``filter``, a last axis has every filter."""
         if filter is not None:
             return self.slabs[filter // self.slab_width, pair, offset, filter % self.slab_width]
         rows = self.slabs.transpose(1, 2, 0, 3)[pair, offset]
-        return rows.reshape(*rows.shape[:-2], self.n_filters)
+        return rows.reshape(*rows.shape[:-2], len(self.slabs) * self.slab_width)[
+            ..., : self.n_filters
+        ]
 
     @property
     def filters(self) -> np.ndarray:
         """The weights as ``(filter, offset, source, target)``."""
-        return self.slabs.transpose(0, 3, 2, 1).reshape(-1, self.depth, self.n_codes, self.n_codes)
+        padded = self.slabs.transpose(0, 3, 2, 1).reshape(
+            -1, self.depth, self.n_codes, self.n_codes
+        )
+        return padded[: self.n_filters]
 
     def starts(self, steps: int, stride: int | None = None) -> np.ndarray:
         """The first step of each window: at the given stride, or as the stream was trained."""
@@ -119,6 +122,13 @@ class Stream:
                 f"model's unit with {option('unit')}, and that its training did not diverge"
             )
         return values
+
+
+def _slab_width(filters: int, depth: int) -> int:
+    """The fewest filters that make rows long enough to stream, if that needs little padding."""
+    padded = round_up(filters, _LINE)
+    widths = range(_LINE, padded, _LINE) if 4 * padded <= 5 * filters else ()
+    return next((w for w in widths if padded % w == 0 and w * depth >= _LEAST_ROW), filters)
 
 
 def window_starts(steps: int, depth: int, staggered: bool) -> np.ndarray:

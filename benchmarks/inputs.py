@@ -59,7 +59,9 @@ def random_cohort(shape):
 
 def keras_layout(stream):
     """The weights as (pair, offset, filter)."""
-    return np.concatenate(list(stream.slabs), axis=2)
+    return np.ascontiguousarray(
+        np.concatenate(list(stream.slabs), axis=2)[:, :, : stream.n_filters]
+    )
 
 
 def random_filters(shape):

@@ -43,7 +43,7 @@ class Case:
 
 
 @st.composite
-def cases(draw, counts=(1, 3, 17, 32)):
+def cases(draw, counts=(1, 3, 17, 27, 32)):
     """Each (depth, filters) compiles a kernel, so they come from a short list."""
     random = np.random.default_rng(draw(seeds))
     depth, codes = draw(st.sampled_from([1, 2, 3, 6])), draw(st.integers(1, 4))
@@ -62,7 +62,7 @@ def cases(draw, counts=(1, 3, 17, 32)):
 @st.composite
 def whole_models(draw, activations=("relu", "leaky_relu", "gelu")):
     """A case, a random model of any architecture for it, and its cohort with static features."""
-    case, random = draw(cases(counts=(3, 17))), np.random.default_rng(draw(seeds))
+    case, random = draw(cases(counts=(3, 17, 27))), np.random.default_rng(draw(seeds))
     count, depth = case.filters.shape[:2]
     steps, units = case.gaps.shape[1], draw(st.sampled_from([0, 3, 20]))
     second = ag.Model.from_filters(random.normal(size=case.filters.shape), gamma=0.1).streams[0]

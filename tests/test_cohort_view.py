@@ -200,7 +200,7 @@ def test_one_code_of_one_visit_is_replaced(demo):
 
 
 def test_noise_has_the_weights_own_mean_and_deviation():
-    model = ag.Model.from_filters(np.random.default_rng(1).normal(3, 2, (8, 3, 30, 30)))
+    model = ag.Model.from_filters(np.random.default_rng(1).normal(3, 2, (27, 6, 30, 30)))
     noisy = evaluation._with_noise(model, np.random.default_rng(0))
     noise = noisy.streams[0].filters - model.streams[0].filters
     assert (noise.mean(), noise.std()) == pytest.approx((3, 2), rel=0.03)

@@ -91,7 +91,7 @@ def test_any_number_of_threads_gives_the_same_bits_and_all_the_progress():
 
 
 def test_filters_come_back_as_they_were_given():
-    filters = np.random.default_rng(0).random((48, 6, 3, 3), np.float32)
+    filters = np.random.default_rng(0).random((43, 6, 3, 3), np.float32)
     np.testing.assert_array_equal(ag.Model.from_filters(filters).streams[0].filters, filters)
 
 
@@ -136,7 +136,7 @@ def test_a_gamma_that_overflows_is_an_error():
 
 def test_slabs_keep_their_own_columns_and_bias():
     random = np.random.default_rng(0)
-    filters, bias = random.normal(size=(48, 6, 2, 2)), random.normal(size=48)
+    filters, bias = random.normal(size=(43, 6, 2, 2)), random.normal(size=43)
     tensor = random.random((3, 8, 2, 2))
     model, cohort = ag.Model.from_filters(filters, bias=bias), ag.Cohort.from_tensor(tensor)
     expected = np.array([oracle.window_sums(v, filters, range(3)) for v in tensor]) + bias[:, None]
@@ -148,6 +148,6 @@ def test_slabs_keep_their_own_columns_and_bias():
 
 def test_filters_too_large_for_the_kernels_stack_are_refused():
     with pytest.raises(ag.InputError, match="past the limit of 65,536"):
-        ag.Model.from_filters(np.ones((100, 1000, 1, 1)))
-    model = ag.Model.from_filters(np.ones((63, 1000, 1, 1)))
+        ag.Model.from_filters(np.ones((100, 5000, 1, 1)))
+    model = ag.Model.from_filters(np.ones((49, 1000, 1, 1)))
     assert ag.max_activations(model, ag.Cohort.from_tensor(np.ones((1, 1001, 1, 1)))).min() == 1000
