@@ -14,7 +14,7 @@ MAX_WEIGHT = 1e12
 MAX_VALUE = 1e18
 
 _LINE = 16  # float32 numbers in a cache line
-_LEAST_ROW = 6 * _LINE
+_LEAST_ROW = 4 * _LINE
 _MOST_ROW = 65_536  # the kernel keeps one row of sums on its thread's stack
 _BLOCK = 1 << 19
 

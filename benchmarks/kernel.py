@@ -25,7 +25,7 @@ SHAPES = [
     Shape(codes=300, filters=128, depth=1, skew=0),
     Shape(patients=6000, codes=200, filters=10, depth=32),
     Shape(patients=2000, codes=97, filters=128, depth=32, skew=0),
-    # The kernel was tuned on some of the shapes above, and on none of those below.
+    # Sizes that fit no vector or slab, and a table far larger than any cache.
     Shape(patients=9000, codes=700, filters=50, depth=5, skew=0),
     Shape(patients=3000, codes=130, filters=100, depth=12, visits=10_000),
     Shape(patients=7000, codes=1500, filters=64, depth=1, skew=0, visits=10_000),
