@@ -1,6 +1,11 @@
 """Small array helpers that several layers share."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
+
+CACHE_LINE = 16  # float32 numbers
 
 
 def round_up(number: int, multiple: int) -> int:
@@ -9,8 +14,8 @@ def round_up(number: int, multiple: int) -> int:
 
 def aligned(size: int, *, zero: bool = True) -> np.ndarray:
     """A float32 array that starts on a cache line."""
-    room = (np.zeros if zero else np.empty)(size + 16, np.float32)
-    skip = -room.__array_interface__["data"][0] % 64 // 4
+    room = (np.zeros if zero else np.empty)(size + CACHE_LINE, np.float32)
+    skip = -room.__array_interface__["data"][0] % (4 * CACHE_LINE) // 4
     return room[skip : skip + size]
 
 
@@ -65,3 +70,12 @@ def spans(offsets: np.ndarray, items: int, rows: int) -> list[slice]:
 def blocks(values: np.ndarray) -> list[np.ndarray]:
     """Views of a long array, for work on which no temporary array is large."""
     return [values[start : start + 200_000] for start in range(0, len(values), 200_000)]
+
+
+def encoded(ids: Iterable[Any]) -> np.ndarray:
+    """Ids as fixed-width UTF-8, which is how readers sort, match and store them."""
+    return np.array([str(value).encode() for value in ids], "S")
+
+
+def decoded(values: np.ndarray) -> list[str]:
+    return [value.decode() for value in values.tolist()]

@@ -13,7 +13,7 @@ from actgraph.errors import InputError
 from actgraph.graph import ActivationGraph, Risk, edge_table
 from actgraph.methods.job import Question, Scores
 from actgraph.model import Model
-from actgraph.prediction import Prediction, logits_of, static_of, with_static
+from actgraph.prediction import Prediction, can_predict, logits_of, static_of, with_static
 from actgraph.scoring import ask, job_for, score
 from actgraph.table import Table
 
@@ -120,14 +120,14 @@ def _risks(
 ) -> list[Risk | None]:
     """Each patient's prediction, where the model and their static features allow one."""
     risks: list[Risk | None] = [None] * len(cohort)
+    if not can_predict(model, cohort):
+        return risks
     known = (
         np.ones(len(cohort), bool)
         if cohort.static is None
         else ~np.isnan(cohort.static).any(axis=1)
     )
     able = cohort.take(np.flatnonzero(known))
-    if model.head is None or (model.head.n_static and cohort.static is None):
-        return risks
     logits = logits_of(model, able.edges, static_of(model, able), threads)
     chances = Prediction(able.patients, logits).probabilities
     for row, logit, chance in zip(np.flatnonzero(known), logits, chances, strict=True):

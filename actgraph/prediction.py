@@ -128,6 +128,11 @@ def with_static(cohort: AnyCohort, static: Any) -> AnyCohort:
     return cohort.with_static(static)
 
 
+def can_predict(model: Model, cohort: Cohort) -> bool:
+    """Whether the model has a head, and the cohort has static features if it needs them."""
+    return model.head is not None and (not model.head.n_static or cohort.static is not None)
+
+
 def static_of(model: Model, cohort: Cohort) -> np.ndarray:
     """The cohort's static features, which must be all that the model takes."""
     needed = model.require_head().n_static

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from actgraph._arrays import aligned, round_up
+from actgraph._arrays import CACHE_LINE, aligned, round_up
 from actgraph.errors import InputError, option, whole
 
 # With these two limits no window sum can overflow float32.
 MAX_WEIGHT = 1e12
 MAX_VALUE = 1e18
 
-_LINE = 16  # float32 numbers in a cache line
-_LEAST_ROW = 4 * _LINE
+_LEAST_ROW = 4 * CACHE_LINE
 _MOST_ROW = 65_536  # the kernel keeps one row of sums on its thread's stack
 _BLOCK = 1 << 19
 
@@ -45,13 +44,13 @@ class Stream:
         rows, filters = matrix.shape
         depth = rows // n_codes**2
         width = _slab_width(filters, depth)
-        if depth * round_up(width, _LINE) > _MOST_ROW:
+        if depth * round_up(width, CACHE_LINE) > _MOST_ROW:
             raise InputError(
                 f"{what}: {filters:,} filters of depth {depth:,} are past the limit of "
                 f"{_MOST_ROW:,} weights a pair; check the number of codes, or use fewer at a time"
             )
-        flat = aligned(rows * round_up(filters, width) + _LINE)
-        slabs = flat[:-_LINE].reshape(-1, rows, width)
+        flat = aligned(rows * round_up(filters, width) + CACHE_LINE)
+        slabs = flat[:-CACHE_LINE].reshape(-1, rows, width)
         block, whole_slabs = max(1, _BLOCK // filters), filters // width
         for start in range(0, rows, block):
             into = slabs[:, start : start + block].swapaxes(0, 1)
@@ -67,13 +66,16 @@ class Stream:
 
     @property
     def slabs(self) -> np.ndarray:
-        return self.flat[:-_LINE].reshape(-1, self.n_codes**2, self.depth, self.slab_width)
+        return self.flat[:-CACHE_LINE].reshape(-1, self.n_codes**2, self.depth, self.slab_width)
 
     @property
     def flat_slabs(self) -> list[np.ndarray]:
         """Each slab as the kernel takes it, with a line to spare."""
         size = self.n_codes**2 * self.depth * self.slab_width
-        return [self.flat[at : at + size + _LINE] for at in range(0, len(self.flat) - _LINE, size)]
+        return [
+            self.flat[at : at + size + CACHE_LINE]
+            for at in range(0, len(self.flat) - CACHE_LINE, size)
+        ]
 
     def slab(self, number: int) -> "Stream":
         """A stream with only that slab's filters and padding. It shares this one's memory."""
@@ -126,8 +128,8 @@ class Stream:
 
 def _slab_width(filters: int, depth: int) -> int:
     """The fewest filters that make rows long enough to stream, if that needs little padding."""
-    padded = round_up(filters, _LINE)
-    widths = range(_LINE, padded, _LINE) if 4 * padded <= 5 * filters else ()
+    padded = round_up(filters, CACHE_LINE)
+    widths = range(CACHE_LINE, padded, CACHE_LINE) if 4 * padded <= 5 * filters else ()
     return next((w for w in widths if padded % w == 0 and w * depth >= _LEAST_ROW), filters)
 
 

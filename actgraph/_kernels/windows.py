@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from actgraph._arrays import aligned, round_up
+from actgraph._arrays import CACHE_LINE, aligned, round_up
 from actgraph._kernels.jit import integer, kernel, reads, writes
 from actgraph._kernels.simd import (
     LANES,
@@ -22,8 +22,6 @@ from actgraph._kernels.simd import (
     splat,
     store,
 )
-
-_LINE = 16  # float32 numbers in a cache line
 
 
 def window_sums(
@@ -54,7 +52,7 @@ def _specialised(depth: int, filters: int) -> Callable[..., Any]:
     size = depth * filters
     width = round_up(filters, LANES)
     room = depth * width
-    span = size if size % _LINE == 0 else size + _LINE - 1
+    span = size if size % CACHE_LINE == 0 else size + CACHE_LINE - 1
     ahead = min(64, max(2, 4608 // size))  # keeps about 18 kB of rows on their way from memory
 
     @kernel(
@@ -95,7 +93,7 @@ def _specialised(depth: int, filters: int) -> Callable[..., Any]:
                 row, value, moved = 0, zero, -1  # a step without edges adds nothing
                 if edge < stop and step[np.uint64(edge)] <= now + 1:
                     coming = pair[np.uint64(edge + ahead if edge + ahead < last else last)] * size
-                    for line in range(0, span, _LINE):
+                    for line in range(0, span, CACHE_LINE):
                         prefetch(weights, coming + line)
                     row = pair[np.uint64(edge)] * size
                     value = flush(broadcast(v, edge))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from actgraph._arrays import find
+from actgraph._arrays import decoded, find
 from actgraph.account import loosely
 from actgraph.errors import InputError, option, quoted, some
 from actgraph.readers.numbers import MISSING, parse_numbers
@@ -64,7 +64,7 @@ class Roster:
 
     @property
     def patients(self) -> np.ndarray:
-        return np.array([value.decode() for value in self.ids.tolist()], object)
+        return np.array(decoded(self.ids), object)
 
     def counts(self, with_events: int) -> Counter[str]:
         return Counter(
@@ -158,9 +158,7 @@ def match_ids(ids: np.ndarray, table: Roster, name: str) -> np.ndarray:
     unused = np.ones(len(table.ids), bool)
     unused[rows[rows >= 0]] = False
     if unused.any() and (rows < 0).any():
-        ours, theirs = (
-            [v.decode() for v in a.tolist()] for a in (ids[rows < 0], table.ids[unused])
-        )
+        ours, theirs = decoded(ids[rows < 0]), decoded(table.ids[unused])
         loose = {loosely(text): text for text in theirs}
         if twin := next((text for text in ours if loosely(text) in loose), None):
             raise InputError(

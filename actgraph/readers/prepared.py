@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import h5py
 import numpy as np
 
-from actgraph._arrays import spans
+from actgraph._arrays import decoded, encoded, spans
 from actgraph._files import File, name_of, path_of, paths_of, reading, write, writing
 from actgraph._parallel import Progress
 from actgraph.account import Account
@@ -41,7 +41,7 @@ def write_prepared(cohort: AnyCohort, file: File, progress: Progress) -> None:
     ids = []
     with _new_hdf5(file, cohort.account.inputs) as out:
         for part in cohort.map(lambda part, _: part):
-            ids.append(np.array([str(patient).encode() for patient in part.patients.tolist()], "S"))
+            ids.append(encoded(part.patients.tolist()))
             for name, ragged in (("edges", part.edges), ("events", part.events)):
                 if ragged is not None:
                     _append_ragged(out, name, ragged)
@@ -203,16 +203,14 @@ class PreparedFile(StoredCohort):
             if events.code.max(initial=0) >= self.n_codes:
                 raise ValueError("an event's code is out of range")
         ids = file["patients"][rows]
-        texts = np.array([value.decode() for value in ids.tolist()], object)
         return Cohort(
-            ids.astype(np.int64) if about["numbered"] else texts,
+            ids.astype(np.int64) if about["numbered"] else np.array(decoded(ids), object),
             edges,
             self.codes,
             np.array(about["classes"], object)[file["labels"][rows]] if "labels" in file else None,
             file["static"][rows] if "static" in file else None,
             events,
             about["unit"],
-            Account(self.account.inputs),
         )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from actgraph._arrays import changes, find
+from actgraph._arrays import changes, encoded, find
 from actgraph.account import Account
 from actgraph.codes import CodeTable
 from actgraph.cohort import Cohort, unknown_patient
@@ -62,9 +62,8 @@ class EventShards(StoredCohort):
         if not len(ids):
             raise InputError(f"{folder} holds no events; export them again")
         self._roster = enrol(ids, labels, self.name)
-        self._shard = np.full(
-            len(self._roster.ids), len(files) - 1, np.int32
-        )  # or who has no events
+        # Labelled patients without events go with the last shard.
+        self._shard = np.full(len(self._roster.ids), len(files) - 1, np.int32)
         self._shard[find(ids, self._roster.ids)] = np.repeat(
             np.arange(len(files)), [*map(len, each)]
         )
@@ -89,7 +88,7 @@ class EventShards(StoredCohort):
 
     def select(self, patients: Iterable[Any]) -> Cohort:
         wanted = [str(patient) for patient in patients]
-        rows = find(np.array([text.encode() for text in wanted], "S"), self._roster.ids)
+        rows = find(encoded(wanted), self._roster.ids)
         if (rows < 0).any():
             raise unknown_patient(wanted[int(rows.argmin())], self._roster.ids[:4])
         shards = np.unique(self._shard[rows] if wanted else self._shard[:1])
@@ -107,9 +106,7 @@ class EventShards(StoredCohort):
         bounds = self._shard[order].searchsorted(np.arange(len(self._files) + 1))
         rosters = (self._roster.take(order[bounds[n] : bounds[n + 1]]) for n in shards)
         return [
-            partial(
-                _read_shard, self._files[n], roster, self.codes, self._reading, self.account.inputs
-            )
+            partial(_read_shard, self._files[n], roster, self.codes, self._reading)
             for n, roster in zip(shards, rosters, strict=True)
         ]
 
@@ -118,11 +115,8 @@ class EventShards(StoredCohort):
         self.account = replace(self.account, counts=total.counts, unknown=total.unknown)
 
 
-def _read_shard(
-    file: Path, roster: Roster, codes: CodeTable, reading: Reading, inputs: tuple[Path, ...]
-) -> Cohort:
-    cohort = events_to_cohort(read_sheet(file, "", event_fields(reading)), roster, codes, reading)
-    return replace(cohort, account=replace(cohort.account, inputs=inputs))
+def _read_shard(file: Path, roster: Roster, codes: CodeTable, reading: Reading) -> Cohort:
+    return events_to_cohort(read_sheet(file, "", event_fields(reading)), roster, codes, reading)
 
 
 class PreparedShards(StoredCohort):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from actgraph._arrays import blocks
+from actgraph._arrays import blocks, decoded
 from actgraph.errors import InputError, option, quoted, some
 
 MAX_CELL = 2_000
@@ -111,7 +111,7 @@ class Column:
                 )
             values = np.array([normal(value).encode(errors="replace") for value in values], "S")
         elif values.view(np.uint8).max(initial=0) > 127:  # only decoded text shows a no-break space
-            return cls.of(table, name, [value.decode() for value in values.tolist()], index)
+            return cls.of(table, name, decoded(values), index)
         elif all(np.array_equal(np.strings.strip(some), some) for some in blocks(values)):
             return cls(name, values, index)
         else:
@@ -134,7 +134,7 @@ class Column:
 
     @property
     def texts(self) -> list[str]:
-        return [value.decode() for value in self.values.tolist()]
+        return decoded(self.values)
 
 
 @dataclass(frozen=True)

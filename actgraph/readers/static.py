@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from actgraph._arrays import encoded
 from actgraph._files import path_of, paths_of
 from actgraph.errors import InputError, option
 from actgraph.model import as_numbers
@@ -19,7 +20,7 @@ def static_features(
     """The features, from an array or a table's named columns, and the file that they came from."""
     if columns is not None:
         table = read_labels(source, Reading(static=columns, **options), static_only=True)
-        ids = np.array([str(patient).encode() for patient in patients.tolist()], "S")
+        ids = encoded(patients.tolist())
         static = table.take(match_ids(ids, table, "the cohort"), ids).static
         return np.asarray(static), paths_of(source)
     if path_of(source) or hasattr(source, "columns") or isinstance(source, dict):

@@ -18,7 +18,7 @@ from actgraph.explanation import graphs_of
 from actgraph.figures.filter import draw_filter
 from actgraph.methods import METHODS
 from actgraph.model import Model
-from actgraph.prediction import predict_parts, with_static
+from actgraph.prediction import can_predict, predict_parts, with_static
 from actgraph.ranking import Ranking, rank_filters
 from actgraph.report.page import page, picture, section
 from actgraph.scoring import ask
@@ -97,7 +97,7 @@ def build_report(
         sections = _cohort_sections(
             model, cohort, ranking, whole("min_patients", min_patients, 1), question
         )
-    predicts = model.head is not None and (not model.head.n_static or chosen.static is not None)
+    predicts = can_predict(model, chosen)
     names = [method] if method else []
     names += [
         name
