@@ -1,6 +1,6 @@
 """Small array helpers that several layers share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -56,11 +56,15 @@ def find(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
     return np.where(among[found] == wanted, found, -1)
 
 
-def spans(offsets: np.ndarray, items: int, rows: int) -> list[slice]:
-    """Consecutive slices of at most ``rows`` runs that hold about ``items`` items at most."""
+def spans(offsets: np.ndarray, items: int | Callable[[int], int], rows: int) -> list[slice]:
+    """Consecutive slices of at most ``rows`` runs that hold about ``items`` items at most.
+
+    ``items`` may be a function of how many are left.
+    """
     cuts, start, count = [], 0, len(offsets) - 1
     while start < count:
-        stop = int(offsets.searchsorted(offsets[start] + items, side="right")) - 1
+        size = items(int(offsets[-1] - offsets[start])) if callable(items) else items
+        stop = int(offsets.searchsorted(offsets[start] + size, side="right")) - 1
         stop = min(max(stop, start + 1), start + rows, count)
         cuts.append(slice(start, stop))
         start = stop

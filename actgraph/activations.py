@@ -1,6 +1,7 @@
 """Window sums and each filter's maximum activation."""
 
 import itertools
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -36,6 +37,19 @@ def window_sums(
     return np.concatenate(list(parts)).transpose(0, 2, 1)
 
 
+def _cohort_sums(
+    stream: Stream, edges: Edges, starts: np.ndarray, threads: int | None
+) -> np.ndarray:
+    """``sums_of``, a few patients at a time, so that the kernel's padding takes little memory."""
+    out = np.empty((len(edges), len(starts), stream.n_filters), np.float32)
+
+    def work(rows: slice) -> None:
+        out[rows] = sums_of(stream, edges.take(rows), starts)
+
+    on_threads(work, spans(edges.offsets, 100_000, 500), threads)
+    return out
+
+
 def max_activations(
     model: Model,
     cohort: AnyCohort,
@@ -62,58 +76,57 @@ def maxima_of(
     cohort: Cohort,
     progress: Progress,
 ) -> np.ndarray:
-    """``max_activations`` for one part of a cohort."""
-    starts = stream.starts(cohort.steps, stride)
-    return _cohort_sums(stream, cohort.edges, starts, threads, progress, alpha)[:, 0]
+    """``max_activations`` for one part of a cohort: one slab of filters after another."""
+    edges, count = cohort.edges, len(stream.slabs)
+    out, fill = _kernel(stream, edges, stream.starts(cohort.steps, stride), (stream.bias, alpha))
+    pieces = _pieces(stream, edges, thread_count(threads))
+    reached = [0] + [(slab * len(edges) + rows.stop) // count for slab, rows in pieces]
+    sizes = [after - before for before, after in itertools.pairwise(reached)]
+    on_threads(lambda piece: fill(*piece), pieces, threads, progress, sizes)
+    return np.ascontiguousarray(out[:, 0, : stream.n_filters])
 
 
-def _cohort_sums(
+def _pieces(stream: Stream, edges: Edges, threads: int) -> list[tuple[int, slice]]:
+    """A slab's number and some patients. Pieces shrink, so that the threads finish together."""
+    count, cost = len(stream.slabs), stream.depth * max(stream.slab_width, 16) + 64
+
+    def size(number: int, left: int) -> int:
+        """A share of the work left, but worth a thread's start and short enough for Ctrl-C."""
+        share = (left + (count - 1 - number) * len(edges.gap)) // (2 * threads)
+        return min(max(share, 10**7 // cost), 10**8 // cost)
+
+    return [
+        (number, rows)
+        for number in range(count)
+        for rows in spans(edges.offsets, partial(size, number), 20_000)
+    ]
+
+
+def _kernel(
     stream: Stream,
     edges: Edges,
     starts: np.ndarray,
-    threads: int | None,
-    progress: Progress = None,
-    alpha: float | None = None,
-) -> np.ndarray:
-    """The sums or, given alpha, the maximum activation: one slab of filters after another."""
-    width, count = stream.slab_width, len(stream.slabs)
-    slabs = [stream.slab(number) for number in range(count)]
-    # A piece is worth a thread's start, short enough for Ctrl-C, and one of several per thread.
-    cost = stream.depth * max(width, 16) + 64
-    share = count * int(edges.offsets[-1]) // (16 * thread_count(threads))
-    pieces = spans(edges.offsets, min(max(share, 10**7 // cost), 10**8 // cost), 20_000)
-    out = np.empty((len(edges), len(starts) if alpha is None else 1, count * width), np.float32)
-
-    def work(task: tuple[int, slice]) -> None:
-        number, rows = task
-        sums = sums_of(slabs[number], edges.take(rows), starts, highest=alpha is not None)
-        columns = slice(number * width, (number + 1) * width)
-        out[rows, :, columns] = sums if alpha is None else leaky_relu(sums, alpha)
-
-    tasks = list(itertools.product(range(count), pieces))
-    reached = [(number * len(edges) + rows.stop) // count for number, rows in tasks]
-    on_threads(work, tasks, threads, progress, np.diff(reached, prepend=0).tolist())
-    return np.ascontiguousarray(out[:, :, : stream.n_filters])
-
-
-def padded_sums(
-    stream: Stream, edges: Edges, starts: np.ndarray, *, highest: bool = False
-) -> np.ndarray:
-    """The kernel's sums: ``(patients, windows, padded filters)``, without the bias."""
-    from actgraph._kernels.simd import LANES
+    activation: tuple[np.ndarray | None, float] | None = None,
+) -> tuple[np.ndarray, Callable[[int, slice], None]]:
     from actgraph._kernels.windows import window_sums
 
-    shape = (edges.steps, stream.depth, stream.slab_width)
-    arrays = (edges.offsets, edges.step, edges.pair, stream.values(edges.gap))
-    sums = window_sums(stream.flat_slabs, shape, arrays, starts, highest=highest)
+    arrays = (edges.offsets, edges.step, edges.pair, stream.check_gaps(edges.gap))
+    return window_sums(stream.flat, stream.slabs.shape, arrays, stream.gamma, starts, activation)
+
+
+def padded_sums(stream: Stream, edges: Edges, starts: np.ndarray) -> np.ndarray:
+    """The kernel's sums: ``(patients, windows, padded filters)``, without the bias."""
+    from actgraph._kernels.simd import LANES
+
+    sums, fill = _kernel(stream, edges, starts)
+    for slab in range(len(stream.slabs)):
+        fill(slab, slice(0, len(edges)))
     return sums[:, :, : round_up(stream.n_filters, LANES)]
 
 
-def sums_of(
-    stream: Stream, edges: Edges, starts: np.ndarray, *, highest: bool = False
-) -> np.ndarray:
+def sums_of(stream: Stream, edges: Edges, starts: np.ndarray) -> np.ndarray:
     """Window sums as ``(patients, windows, filters)``."""
-    sums = padded_sums(stream, edges, starts, highest=highest)[:, :, : stream.n_filters]
+    sums = padded_sums(stream, edges, starts)[:, :, : stream.n_filters]
     return sums if stream.bias is None else sums + stream.bias
 
 

@@ -1,6 +1,6 @@
 """One TG-CNN layer's filters, laid out for the window kernel."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -68,23 +68,6 @@ class Stream:
     def slabs(self) -> np.ndarray:
         return self.flat[:-CACHE_LINE].reshape(-1, self.n_codes**2, self.depth, self.slab_width)
 
-    @property
-    def flat_slabs(self) -> list[np.ndarray]:
-        """Each slab as the kernel takes it, with a line to spare."""
-        size = self.n_codes**2 * self.depth * self.slab_width
-        return [
-            self.flat[at : at + size + CACHE_LINE]
-            for at in range(0, len(self.flat) - CACHE_LINE, size)
-        ]
-
-    def slab(self, number: int) -> "Stream":
-        """A stream with only that slab's filters and padding. It shares this one's memory."""
-        width = self.slab_width
-        bias = (
-            None if self.bias is None else np.pad(self.bias, (0, width))[number * width :][:width]
-        )
-        return replace(self, flat=self.flat_slabs[number], n_filters=width, bias=bias)
-
     def weights(self, pair: np.ndarray, offset: Any, filter: Any = None) -> np.ndarray:
         """The weights at these indices. Without ``filter``, a last axis has every filter."""
         if filter is not None:
@@ -110,12 +93,19 @@ class Stream:
 
     def values(self, gap: np.ndarray) -> np.ndarray:
         """What the filters see of each gap: ``exp(-gamma * gap)``, or the gap itself."""
-        values = gap
-        if self.gamma is not None:
-            with np.errstate(over="ignore", under="ignore"):
-                values = gap * np.float32(-self.gamma)
-                np.exp(values, out=values)
-        if (self.gamma is None or self.gamma < 0) and values.max(initial=0) > MAX_VALUE:
+        return self._scaled(self.check_gaps(gap))
+
+    def _scaled(self, gap: np.ndarray) -> np.ndarray:
+        if self.gamma is None:
+            return gap
+        with np.errstate(over="ignore", under="ignore"):
+            values = gap * np.float32(-self.gamma)
+            return np.exp(values, out=values)
+
+    def check_gaps(self, gap: np.ndarray) -> np.ndarray:
+        """The gaps, unless the longest would overflow the sums."""
+        grows = self.gamma is None or self.gamma < 0
+        if grows and self._scaled(gap.max(initial=0, keepdims=True)) > MAX_VALUE:
             scaled = (
                 "the gap" if self.gamma is None else f"exp(-gamma * gap), gamma {self.gamma:g},"
             )
@@ -123,7 +113,7 @@ class Stream:
                 f"{scaled} overflows at a gap of {gap.max():g}; check that the gaps are in the "
                 f"model's unit with {option('unit')}, and that its training did not diverge"
             )
-        return values
+        return gap
 
 
 def _slab_width(filters: int, depth: int) -> int:

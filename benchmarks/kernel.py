@@ -30,6 +30,9 @@ SHAPES = [
     Shape(patients=3000, codes=130, filters=100, depth=12, visits=10_000),
     Shape(patients=7000, codes=1500, filters=64, depth=1, skew=0, visits=10_000),
     Shape(patients=25_000, codes=400, filters=7, depth=9, visits=15),
+    # The worst that a random search found: long rows that all come from main memory.
+    Shape(patients=5000, codes=2000, filters=128, depth=1, skew=0, visits=10_000),
+    Shape(patients=5000, codes=275, filters=20, depth=29, skew=0, visits=10_000),
 ]
 
 

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from scipy.sparse import coo_array
 
 import actgraph as ag
-from actgraph.activations import sums_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*looks reversed")
 
@@ -56,6 +55,31 @@ def test_sums_and_maxima_equal_the_oracle(case, stride, alpha):
     np.testing.assert_allclose(found, sums, rtol=1e-5, atol=1e-4)
     found = ag.max_activations(case.model, case.cohort, stride=stride, alpha=alpha)
     np.testing.assert_allclose(found, oracle.leaky(sums, alpha).max(axis=2), rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize(("depth", "count"), [(1, 72), (2, 24), (14, 5), (13, 19), (29, 20)])
+@pytest.mark.parametrize("stride", [1, 9])
+def test_long_histories_and_rows_that_fit_no_vector(depth, count, stride):
+    random = np.random.default_rng(0)
+    filters, bias = random.normal(-0.1, 1, (count, depth, 5, 5)), random.normal(size=count)
+    gaps = random.random((5, 60, 5, 5)) + 0.1
+    present = (random.random(gaps.shape) < 0.6) & (random.random((5, 60, 1, 1)) < 0.9)
+    present[1, :40] = present[2, 20:] = present[3] = False
+    model = ag.Model.from_filters(filters, gamma=0.7, bias=bias)
+    cohort, starts = ag.Cohort.from_tensor(gaps * present), range(0, 61 - depth, stride)
+    sums = [oracle.window_sums(v, filters, starts) for v in oracle.values(gaps, present, 0.7)]
+    sums = np.array(sums) + bias[:, None]
+    np.testing.assert_allclose(ag.window_sums(model, cohort, stride=stride), sums, atol=1e-4)
+    found = ag.max_activations(model, cohort, stride=stride)
+    np.testing.assert_allclose(found, oracle.leaky(sums, 0.01).max(axis=2), atol=1e-4)
+
+
+@pytest.mark.parametrize("gamma", [None, 0, 0.01, 1, -0.2, 1e12])
+def test_the_kernel_sees_a_gap_as_the_explanations_do(gamma):
+    gaps = np.geomspace(1e-4, 200, 1000, dtype=np.float32)
+    model = ag.Model.from_filters(np.ones((1, 1, 1, 1)), gamma=gamma)
+    found = ag.window_sums(model, ag.Cohort.from_tensor(gaps.reshape(1, -1, 1, 1)))[0, 0]
+    np.testing.assert_allclose(found, model.streams[0].values(gaps), rtol=1e-5, atol=1e-30)
 
 
 @given(cases(), seeds)
@@ -142,8 +166,8 @@ def test_slabs_keep_their_own_columns_and_bias():
     expected = np.array([oracle.window_sums(v, filters, range(3)) for v in tensor]) + bias[:, None]
     assert len(model.streams[0].slabs) == 3
     np.testing.assert_allclose(ag.window_sums(model, cohort), expected, atol=1e-4)
-    highest = sums_of(model.streams[0], cohort.edges, np.arange(3), highest=True)
-    np.testing.assert_allclose(highest[:, 0], expected.max(axis=2), atol=1e-4)
+    highest = oracle.leaky(expected, 0.01).max(axis=2)
+    np.testing.assert_allclose(ag.max_activations(model, cohort), highest, atol=1e-4)
 
 
 def test_filters_too_large_for_the_kernels_stack_are_refused():

@@ -25,6 +25,7 @@ _OPTIONS: dict[str, Any] = {
 _SIMD = zlib.crc32(resources.files(__package__).joinpath("simd.py").read_bytes())
 
 integer = types.int64
+real = types.float32
 
 
 def reads(dtype: str, ndim: int = 1) -> Any:

@@ -107,6 +107,35 @@ def load(typing: Any, array: Any, at: Any) -> Any:
 
 
 @intrinsic
+def load_some(typing: Any, array: Any, at: Any, count: Any) -> Any:
+    """``load`` that touches ``count`` elements at most. The other lanes are zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, _FLOATS)
+        limit = _spread(builder, builder.sitofp(values[2], ir.FloatType()))
+        mask = builder.fcmp_ordered("<", ir.Constant(_FLOATS, [*map(float, range(LANES))]), limit)
+        kind = ir.FunctionType(_FLOATS, [address.type, _INT, mask.type, _FLOATS])
+        name = f"llvm.masked.load.v{LANES}f32.p0"
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(function, [address, _INT(4), mask, _all(0.0)])
+
+    return _vector(array, types.intp, types.intp), emit
+
+
+@intrinsic(prefer_literal=True)
+def load_past(typing: Any, array: Any, at: Any, skip: Any) -> Any:
+    """``load`` at ``at + skip`` for a constant skip, which lets ``registers`` stay registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, _FLOATS)
+        low, high = (builder.load(builder.gep(address, [_INT(n)]), align=4) for n in (0, 1))
+        lanes = range(skip.literal_value, skip.literal_value + LANES)
+        return builder.shuffle_vector(low, high, ir.Constant(_INTS, [*lanes]))
+
+    return _vector(array, types.intp, skip), emit
+
+
+@intrinsic
 def store(typing: Any, array: Any, at: Any, value: Any) -> Any:
     """Write the lanes that start at ``at``."""
 
@@ -169,10 +198,10 @@ def flush(typing: Any, value: Any) -> Any:
     return _vector(_vector), emit
 
 
-def _logistic(builder: Any, x: Any, scale: float) -> Any:
-    """``scale / (1 + exp(-scale * x))``, with the exponential as ``2**n * 2**r`` for small r."""
-    y = builder.fmul(x, _all(-scale / math.log(2)))
-    y = _pick(builder, "<", _all(58.0), _pick(builder, ">", _all(-58.0), y))
+def _exp(builder: Any, x: Any, scale: float, limit: float) -> Any:
+    """``exp(scale * x)`` as ``2**n * 2**r`` for small r, kept within ``2**+-limit``."""
+    y = builder.fmul(x, _all(scale / math.log(2)))
+    y = _pick(builder, "<", _all(limit), _pick(builder, ">", _all(-limit), y))
     rounder = _all(1.5 * 2**23)  # adding it leaves the nearest integer in the low bits
     shifted = builder.fadd(y, rounder)
     r = builder.fsub(y, builder.fsub(shifted, rounder))
@@ -180,8 +209,18 @@ def _logistic(builder: Any, x: Any, scale: float) -> Any:
     for coefficient in _POWER_OF_TWO[1:]:
         series = _call(builder, "fmuladd", series, r, _all(coefficient))
     exponent = builder.add(builder.bitcast(shifted, _INTS), _all(127, _INTS))
-    power = builder.bitcast(builder.shl(exponent, _all(23, _INTS)), _FLOATS)
-    return builder.fdiv(_all(scale), _call(builder, "fmuladd", series, power, _all(1.0)))
+    return builder.fmul(series, builder.bitcast(builder.shl(exponent, _all(23, _INTS)), _FLOATS))
+
+
+def _logistic(builder: Any, x: Any, scale: float) -> Any:
+    """``scale / (1 + exp(-scale * x))``."""
+    return builder.fdiv(_all(scale), builder.fadd(_exp(builder, x, -scale, 58.0), _all(1.0)))
+
+
+@intrinsic
+def exp(typing: Any, x: Any) -> Any:
+    """The exponential, which stops short of denormal numbers and of infinity."""
+    return _vector(x), lambda _c, builder, _s, values: _exp(builder, values[0], 1.0, 120.0)
 
 
 @intrinsic

@@ -2,20 +2,23 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from actgraph._arrays import CACHE_LINE, aligned, round_up
-from actgraph._kernels.jit import integer, kernel, reads, writes
+from actgraph._kernels.jit import integer, kernel, reads, real, writes
 from actgraph._kernels.simd import (
     LANES,
     blend,
     broadcast,
+    exp,
     flush,
     fma,
     load,
+    load_past,
+    load_some,
     maximum,
     prefetch,
     registers,
@@ -23,37 +26,59 @@ from actgraph._kernels.simd import (
     store,
 )
 
+_BLOCK = 256  # edges whose values are worked out at a time
+_AHEAD = 112  # the most edges whose rows are fetched before their turn
+
 
 def window_sums(
-    slabs: Sequence[np.ndarray],
-    shape: tuple[int, int, int],
+    flat: np.ndarray,
+    shape: tuple[int, int, int, int],
     edges: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    gamma: float | None,
     starts: np.ndarray,
-    *,
-    highest: bool = False,
-) -> np.ndarray:
-    """Sums as ``(patients, windows, filters)``, with the last axis padded by arbitrary numbers.
+    activation: tuple[np.ndarray | None, float] | None = None,
+) -> tuple[np.ndarray, Callable[[int, slice], None]]:
+    """An empty ``(patients, windows, filters)``, and the call that fills a slab for some patients.
 
-    A slab is a flat ``(pairs, depth, filters)`` matrix and one more cache line. ``shape`` is
-    ``(steps, depth, filters in a slab)``, ``edges`` is ``(offsets, step, pair, v)`` in step order,
-    and ``starts`` ascends. With ``highest`` there is one window: the largest sum of each filter.
+    ``flat`` is the weights, of ``shape`` ``(slabs, pairs, depth, filters)``, and one more cache
+    line. ``edges`` is ``(offsets, step, pair, gap)`` in step order, and ``starts`` ascends. With
+    ``activation`` as ``(bias, alpha)`` there is one window, which has each filter's maximum
+    activation. Arbitrary numbers pad the last axis.
+
+    All that calls share is made once, because Python runs slowly on the caches that a call leaves.
     """
-    steps, depth, filters = shape
+    slabs, _, depth, filters = shape
+    offsets, step, pair, gap = edges
+    if len(pair) <= _AHEAD:  # the kernel looks that far back from the last
+        pair = np.resize(pair, _AHEAD + 1)
     width, sums = round_up(filters, LANES), _specialised(depth, filters)
-    size = (len(edges[0]) - 1, 1 if highest else len(starts), len(slabs) * width)
-    out, ended = aligned(math.prod(size), zero=False).reshape(size), aligned(steps * width)
-    for number, weights in enumerate(slabs):
-        sums(weights, *edges, starts + depth - 1, ended, out, number * width)
-    return out
+    size = (len(offsets) - 1, 1 if activation else len(starts), slabs * width)
+    out = aligned(math.prod(size), zero=False).reshape(size)
+    ended = (starts + depth - 1).searchsorted(np.arange(-1, starts[-1] + depth + 1))
+    bias, alpha = activation or (None, 1)
+    padded = np.zeros(size[2] if activation else 0, np.float32)
+    if bias is not None:
+        padded[: len(bias)] = bias
+    shared = (step, pair, gap, math.nan if gamma is None else -gamma, ended, padded, alpha)
+
+    def fill(slab: int, rows: slice) -> None:
+        weights = flat[slab * math.prod(shape[1:]) :]
+        sums(weights, offsets[rows.start : rows.stop + 1], *shared, out[rows], slab * width)
+
+    return out, fill
 
 
 @functools.cache
 def _specialised(depth: int, filters: int) -> Callable[..., Any]:
-    size = depth * filters
-    width = round_up(filters, LANES)
-    room = depth * width
-    span = size if size % CACHE_LINE == 0 else size + CACHE_LINE - 1
-    ahead = min(64, max(2, 4608 // size))  # keeps about 18 kB of rows on their way from memory
+    size = depth * filters  # of a row
+    width, room = round_up(filters, LANES), round_up(size, LANES)
+    whole, spare, tail = width + room + LANES, width - filters, (size - filters) % LANES
+    # Fetch every line that a row's loads can touch, their padding included: one miss stalls all.
+    span = room + CACHE_LINE - math.gcd(size, CACHE_LINE)
+    ahead = max(2, min(_AHEAD if span < 64 else 52, 5000 // span))  # about 20 kB on their way
+    # Memory is busiest when it is asked evenly: for a long row's lines between the multiply-adds,
+    # and for a short row's lines ``lag`` edges apart.
+    between, lag = (round_up(size, CACHE_LINE), 0) if size >= 96 else (0, 4)
 
     @kernel(
         reads("float32"),
@@ -61,8 +86,10 @@ def _specialised(depth: int, filters: int) -> Callable[..., Any]:
         reads("uint16"),
         reads("uint32"),
         reads("float32"),
+        real,
         reads("int64"),
-        writes("float32"),
+        reads("float32"),
+        real,
         writes("float32", 3),
         integer,
     )
@@ -71,59 +98,86 @@ def _specialised(depth: int, filters: int) -> Callable[..., Any]:
         offsets: Any,
         step: Any,
         pair: Any,
-        v: Any,
-        ends: Any,
+        gap: Any,
+        rate: Any,
         ended: Any,
+        bias: Any,
+        alpha: Any,
         out: Any,
         column: Any,
     ) -> None:
-        # ``open_`` holds the windows that contain the current step, by the offset it has in them.
-        # At each new step they move up by one, and the last has its final sum in ``ended``.
-        open_ = registers(room)
-        zero = splat(0)
-        last = pair.size - 1
-        for patient in range(out.shape[0]):
-            edge = offsets[patient]
-            stop = offsets[patient + 1]
-            first = np.int64(step[np.uint64(edge)]) if edge < stop else ends[-1] + 1
-            now = first - 1
-            for at in range(0, room, LANES):
-                store(open_, at, zero)
-            while edge < stop or now < ends[-1]:
-                row, value, moved = 0, zero, -1  # a step without edges adds nothing
-                if edge < stop and step[np.uint64(edge)] <= now + 1:
-                    coming = pair[np.uint64(edge + ahead if edge + ahead < last else last)] * size
-                    for line in range(0, span, CACHE_LINE):
-                        prefetch(weights, coming + line)
-                    row = pair[np.uint64(edge)] * size
-                    value = flush(broadcast(v, edge))
-                    moved = now - step[np.uint64(edge)]
-                    edge += 1
-                now -= moved
+        # After ``width`` zeros, ``open_`` is laid out as a row: the windows that contain the step
+        # ``now``, by the offset it has in them. At each new step they move up by ``filters``
+        # places, and the oldest drops out. ``ended[now + 1]`` counts the wanted windows that end
+        # before ``now``, so it is also the number of the next one to end.
+        open_, best, v = registers(whole), registers(width), registers(_BLOCK)
+        zero, lowest = splat(0), splat(-np.inf)
+        highest, stride = bias.size > 0, out.shape[2]
+        last, final, block = pair.size - 1, ended.size - 3, offsets[0] - _BLOCK
+
+        def scale(block: Any) -> None:
+            """``Stream.values``. The rows crowd out the processor's own prefetching of edges."""
+            for at in range(0, _BLOCK, LANES):
+                prefetch(gap, block + at + _BLOCK)
+                prefetch(pair, block + at + 2 * _BLOCK)
+                prefetch(step, block + at + 2 * _BLOCK)
+                value = load_some(gap, block + at, gap.size - block - at)
+                store(v, at, flush(value if np.isnan(rate) else exp(value * splat(rate))))
+
+        def oldest(k: Any) -> Any:
+            """The sums of the window that ends at this step."""
+            return load_past(open_, width + size - filters - tail + k, tail)
+
+        def add(into: Any, now: Any, moved: Any, edge: Any, row: Any, value: Any) -> None:
+            """One edge, where ``moved`` is -1 at the first of its step and otherwise 0."""
+            window = ended[np.uint64(now + 1)]
+            if highest:
+                closed = ended[np.uint64(now + 1 + moved)] - window
                 for k in range(0, width, LANES):
-                    below = zero
-                    total = zero
-                    for offset in range(depth):
-                        own = load(open_, offset * width + k)
-                        weight = load(weights, row + offset * filters + k)
-                        total = fma(value, weight, blend(moved, below, own))
-                        store(open_, offset * width + k, total)
-                        below = own
-                    store(ended, now * width + k, total)
-            every = out.shape[1] == ends.size
-            for k in range(0, width, LANES):
-                best = splat(-np.inf)
-                for window in range(ends.size - 1, -1, -1):
-                    end = ends[np.uint64(window)]
-                    total = load(ended, end * width + k) if end >= first else zero
-                    best = maximum(best, total)
-                    if every:
-                        store(
-                            out, (patient * ends.size + window) * out.shape[2] + column + k, total
-                        )
-                    elif end < first:  # this window and all earlier ones hold only padding
-                        break
-                if not every:
-                    store(out, patient * out.shape[2] + column + k, best)
+                    store(best, k, maximum(load(best, k), blend(closed, oldest(k), lowest)))
+            far = edge + ahead if edge + ahead < last else last
+            for at in range(between, span, CACHE_LINE):
+                prefetch(weights, pair[np.uint64(far - lag * (at // CACHE_LINE))] * size + at)
+            coming = pair[np.uint64(far)] * size
+            for at in range(room - LANES, -1, -LANES):
+                if between and at % CACHE_LINE == 0:
+                    prefetch(weights, coming + at)
+                own = blend(moved, load_past(open_, at, spare), load(open_, width + at))
+                store(open_, width + at, fma(value, load(weights, row + at), own))
+            if not highest:  # the last sum to be written for a window is its own
+                for k in range(0, width, LANES):
+                    store(out, into + window * stride + k, oldest(k))
+
+        for patient in range(out.shape[0]):
+            edge, stop = offsets[patient], offsets[patient + 1]
+            while stop > edge and step[np.uint64(stop - 1)] > final:
+                stop -= 1
+            now = np.int64(step[np.uint64(edge)]) - 1 if edge < stop else final
+            into, empty = patient * out.shape[1] * stride + column, ended[np.uint64(now + 2)]
+            for at in range(0, whole, LANES):
+                store(open_, at, zero)
+            for k in range(0, width, LANES):  # a window that holds only padding sums to zero
+                store(best, k, zero if empty else lowest)
+                for window in range(0 if highest else empty):
+                    store(out, into + window * stride + k, zero)
+            while edge < stop or now < final:
+                if edge == stop or step[np.uint64(edge)] > now + 1:  # a step without edges
+                    now += 1
+                    add(into, now, -1, edge, 0, zero)
+                    continue
+                if edge >= block + _BLOCK:
+                    block = edge
+                    scale(block)
+                ready = stop if stop < block + _BLOCK else block + _BLOCK
+                while edge < ready and step[np.uint64(edge)] <= now + 1:
+                    moved = now - step[np.uint64(edge)]
+                    now -= moved
+                    row = pair[np.uint64(edge)] * size
+                    add(into, now, moved, edge, row, broadcast(v, edge - block))
+                    edge += 1
+            if highest:
+                for k in range(0, width, LANES):
+                    top = maximum(load(best, k), oldest(k)) + load(bias, column + k)
+                    store(out, into + k, maximum(top, splat(alpha) * top))
 
     return sums
