@@ -123,16 +123,14 @@ def load_some(typing: Any, array: Any, at: Any, count: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def load_past(typing: Any, array: Any, at: Any, skip: Any) -> Any:
-    """``load`` at ``at + skip`` for a constant skip, which lets ``registers`` stay registers."""
+def slide(typing: Any, low: Any, high: Any, skip: Any) -> Any:
+    """The lanes of two vectors laid end to end, after a constant number of them."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values, _FLOATS)
-        low, high = (builder.load(builder.gep(address, [_INT(n)]), align=4) for n in (0, 1))
         lanes = range(skip.literal_value, skip.literal_value + LANES)
-        return builder.shuffle_vector(low, high, ir.Constant(_INTS, [*lanes]))
+        return builder.shuffle_vector(values[0], values[1], ir.Constant(_INTS, [*lanes]))
 
-    return _vector(array, types.intp, skip), emit
+    return _vector(low, high, skip), emit
 
 
 @intrinsic

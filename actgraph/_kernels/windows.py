@@ -17,11 +17,11 @@ from actgraph._kernels.simd import (
     flush,
     fma,
     load,
-    load_past,
     load_some,
     maximum,
     prefetch,
     registers,
+    slide,
     splat,
     store,
 )
@@ -74,7 +74,9 @@ def _specialised(depth: int, filters: int) -> Callable[..., Any]:
     width, room = round_up(filters, LANES), round_up(size, LANES)
     whole, spare, tail = width + room + LANES, width - filters, (size - filters) % LANES
     # Fetch every line that a row's loads can touch, their padding included: one miss stalls all.
-    span = room + CACHE_LINE - math.gcd(size, CACHE_LINE)
+    reach = max(size, LANES)
+    overhang = room - reach
+    span = reach + CACHE_LINE - math.gcd(size, CACHE_LINE)
     ahead = max(2, min(_AHEAD if span < 64 else 52, 5000 // span))  # about 20 kB on their way
     # Memory is busiest when it is asked evenly: for a long row's lines between the multiply-adds,
     # and for a short row's lines ``lag`` edges apart.
@@ -126,7 +128,8 @@ def _specialised(depth: int, filters: int) -> Callable[..., Any]:
 
         def oldest(k: Any) -> Any:
             """The sums of the window that ends at this step."""
-            return load_past(open_, width + size - filters - tail + k, tail)
+            at = width + size - filters - tail + k
+            return slide(load(open_, at), load(open_, at + LANES), tail)
 
         def add(into: Any, now: Any, moved: Any, edge: Any, row: Any, value: Any) -> None:
             """One edge, where ``moved`` is -1 at the first of its step and otherwise 0."""
@@ -137,13 +140,17 @@ def _specialised(depth: int, filters: int) -> Callable[..., Any]:
                     store(best, k, maximum(load(best, k), blend(closed, oldest(k), lowest)))
             far = edge + ahead if edge + ahead < last else last
             for at in range(between, span, CACHE_LINE):
-                prefetch(weights, pair[np.uint64(far - lag * (at // CACHE_LINE))] * size + at)
+                coming = pair[np.uint64(far - lag * (at // CACHE_LINE))] * size
+                prefetch(weights, coming + (at if at < reach else reach - 1))
             coming = pair[np.uint64(far)] * size
+            weight = slide(load(weights, row + reach - LANES), zero, overhang)
             for at in range(room - LANES, -1, -LANES):
                 if between and at % CACHE_LINE == 0:
                     prefetch(weights, coming + at)
-                own = blend(moved, load_past(open_, at, spare), load(open_, width + at))
-                store(open_, width + at, fma(value, load(weights, row + at), own))
+                below = slide(load(open_, at), load(open_, at + LANES), spare)
+                own = blend(moved, below, load(open_, width + at))
+                store(open_, width + at, fma(value, weight, own))
+                weight = load(weights, row + (at - LANES if at else 0))
             if not highest:  # the last sum to be written for a window is its own
                 for k in range(0, width, LANES):
                     store(out, into + window * stride + k, oldest(k))
