@@ -30,8 +30,11 @@ SHAPES = [
     Shape(patients=3000, codes=130, filters=100, depth=12, visits=10_000),
     Shape(patients=7000, codes=1500, filters=64, depth=1, skew=0, visits=10_000),
     Shape(patients=25_000, codes=400, filters=7, depth=9, visits=15),
-    # The worst that a random search found: long rows that all come from main memory.
+]
+# The worst that a search of 45 shapes found: long rows that nearly all come from main memory.
+WORST = [
     Shape(patients=5000, codes=2000, filters=128, depth=1, skew=0, visits=10_000),
+    Shape(patients=5000, codes=900, filters=128, depth=2, skew=0, visits=10_000),
     Shape(patients=5000, codes=275, filters=20, depth=29, skew=0, visits=10_000),
 ]
 
@@ -51,7 +54,7 @@ def _compare(name, model, cohort):
 
 def kernel(folder):
     _compare("small", *study(folder, "small").open())
-    for shape in SHAPES:
+    for shape in SHAPES + WORST:
         model, cohort = random_filters(shape), random_cohort(shape)
         seconds, peers = _compare(shape, model, cohort)
         if shape == Shape():
@@ -61,7 +64,7 @@ def kernel(folder):
                 partial(ag.max_activations, model, cohort),
                 {"SciPy CSR": peers["SciPy CSR"]},
             )
-        if shape in SHAPES[:2]:
+        if shape in SHAPES[:2] + WORST:
             _bandwidth(len(cohort.edges.gap), 4 * shape.depth * shape.filters, seconds)
     _todays_tool()
 
