@@ -129,7 +129,7 @@ class Network:
         """Every stream's window sums, as ``run`` takes them with the same first steps."""
         return [
             padded_sums(stream, edges, b.starts[b.first_windows(first).min() if self.lstm else 0 :])
-            for stream, b, first in zip(streams, self.branches, first_steps, strict=False)
+            for stream, b, first in zip(streams, self.branches, first_steps, strict=True)
         ]
 
     def run(

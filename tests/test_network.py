@@ -33,7 +33,7 @@ def test_gradients_equal_finite_differences(built, seed):
     case, model, cohort = built
     random, network, streams = np.random.default_rng(seed), model.network, range(len(model.streams))
     output, patient = random.integers(model.head.n_outputs), random.integers(len(cohort))
-    firsts = [np.zeros(len(cohort), int)] * 2
+    firsts = [np.zeros(len(cohort), int)] * len(streams)
     sums = network.sums(model.streams, cohort.edges, firsts)
     run = network.run(sums, cohort.static, firsts, output=output, back_to=streams)
     at = oracle_sums(model, case, patient)

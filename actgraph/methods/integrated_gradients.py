@@ -76,7 +76,8 @@ class _Path:
 
     def __init__(self, job: Job) -> None:
         self.job, self.network, self.first = job, job.model.network, job.edges.first_steps
-        self.sums = self.network.sums(job.model.streams, job.edges, [self.first] * 2)
+        streams = job.model.streams
+        self.sums = self.network.sums(streams, job.edges, [self.first] * len(streams))
 
     def logits(self, rows: np.ndarray, a: np.ndarray) -> np.ndarray:
         size = self.network.batch_rows(backward=False)
