@@ -131,7 +131,7 @@ class PreparedShards(StoredCohort):
                     f"{other.name} and {first.name} differ in codes, steps, unit, direction or "
                     "columns; prepare every shard with the same options"
                 )
-        self.codes = first.codes
+        self.codes, self._ids_checked = first.codes, False
         self.account = sum((other.account for other in others), first.account)
 
     @property
@@ -146,7 +146,9 @@ class PreparedShards(StoredCohort):
         return sum(map(len, self._files))
 
     def loaders(self) -> Sequence[Callable[[], Cohort]]:
-        _apart([file.ids() for file in self._files])
+        if not self._ids_checked:  # once is enough, as a file that changes refuses to open
+            _apart([file.ids() for file in self._files])
+            self._ids_checked = True
         return [load for file in self._files for load in file.loaders()]
 
     def select(self, patients: Iterable[Any]) -> Cohort:
